@@ -3,6 +3,8 @@
 import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import date, time
+from decimal import Decimal
 from functools import partial
 from typing import Any
 
@@ -21,6 +23,8 @@ from daskrr.table.intake import as_table
 Step = Callable[[Model, Forest, Any, np.ndarray | None], np.ndarray]
 #: Takes the bare model and the last group's result.
 Finish = Callable[[Model, np.ndarray], np.ndarray]
+
+_NAME = "daskrr-predict"
 
 
 def predict_lazily(model: Model, X: Any, present: Callable[[np.ndarray], np.ndarray], names: Sequence[Any]) -> Any:
@@ -55,66 +59,93 @@ def _unchanged(model: Model, leaves: np.ndarray) -> np.ndarray:
 def _chain(model: Model, X: Any, step: Step, finish: Finish, example: np.ndarray, names: Sequence[Any]) -> Any:
     """Each partition passes through each group of members in turn, so a worker needs one group at a time.
 
-    `example` is the result for one row.
+    Every step maps over `X`, which is how Dask knows that the result is aligned with it. Were it built from
+    delayed calls, `X.assign(p=result)` would match rows by index. `example` is the result for one row.
     """
     X = by_rows(X, "X")
     is_array = hasattr(X, "numblocks")
     if not is_array or not np.isnan(X.shape[1]):
         model.schema.select(np.empty((0, X.shape[1])) if is_array else X._meta)
     frame = None if is_array else partial(_framed, names, _column_type(example))
-    shipment = _Shipment([model.without_members(), *groups_of(model)])
-    bare, *groups = shipment.handles
-    task = dask.delayed(pinned(_Task(step, finish, frame, shipment)), name=f"daskrr-predict-{uuid.uuid4().hex}")
-    outputs: list[Any] = []
-    for number, part in enumerate(X.to_delayed().ravel() if is_array else X.to_delayed()):
-        state = None
-        for place, group in enumerate(groups, 1):
-            key = (task.key, number, place)
-            state = task(bare, group, part, state, number, place == len(groups), dask_key_name=key)
-        outputs.append(state)
     if frame:
-        import dask.dataframe as dd
+        # Dask takes a step's own columns for those that it reads. Without this one, `X.y - result` would read
+        # the files twice, in different partitions.
+        X = X.map_partitions(_same, meta=X._meta, enforce_metadata=False)
+    shipment, state = _Shipment([model.without_members(), *groups_of(model)]), None
+    bare, *groups = shipment.handles
+    for group in groups:
+        task = _Task(pinned(step), finish if group is groups[-1] else None, frame, shipment, uuid.uuid4().hex)
+        if frame:
+            meta = frame(example[:0], X._meta.index)
+            state = X.map_partitions(task, bare, group, state, meta=meta, enforce_metadata=False, token=_NAME)
+            state = state if task.finish else _unfused(state)
+        else:
+            name, chunks = f"{_NAME}-{task.token}", (X.chunks[0], (example.size,))
+            with dask.annotate(daskrr_step=name):  # Layers with different annotations are not fused.
+                state = X.map_blocks(task, bare, group, state, chunks=chunks, meta=example[:0].reshape(0, 1), name=name)
+    return state[:, 0] if is_array and example.ndim == 1 else state
 
-        meta, divisions = frame(example[:0], X._meta.index), X.divisions if X.known_divisions else None
-        return dd.from_delayed(outputs, meta=meta, divisions=divisions, verify_meta=False)
-    import dask.array as da
 
-    shapes = [(rows, *example.shape[1:]) for rows in X.chunks[0]]
-    return da.concatenate([da.from_delayed(*block, meta=example[:0]) for block in zip(outputs, shapes, strict=True)])
+def _same(part: Any) -> Any:
+    return part
+
+
+def _unfused(state: Any) -> Any:
+    """If Dask's classes have moved, the result is still right, but a worker needs all groups at once."""
+    try:
+        from daskrr.graph.boundary import unfused
+    except ImportError:
+        return state
+    return unfused(state)
 
 
 @dataclass(frozen=True, eq=False)
 class _Task:
     step: Step
-    finish: Finish
+    #: None for all groups but the last.
+    finish: Finish | None
     frame: Callable[[np.ndarray, Any], Any] | None
     #: Here to be pickled with the graph.
     shipment: Any
+    token: str
 
-    def __call__(self, model: Model, group: Forest, part: Any, state: Any, number: int, last: bool) -> Any:
+    def __dask_tokenize__(self) -> str:
+        return self.token
+
+    def __call__(
+        self, part: Any, model: Model, group: Forest, state: Any, partition_info: Any = None, block_id: Any = None
+    ) -> Any:
         try:
             state = self.step(model, group, model.schema.select(as_table(part)), state)
         except (ValueError, TypeError) as error:
             kind = TypeError if isinstance(error, TypeError) else ValueError
+            number = partition_info["number"] if partition_info else block_id[0]
             raise kind(f"In partition {number} of X, counting its rows from 0: {error}") from error
-        if not last:
+        if not self.finish:
             return state
         values = self.finish(model, state)
-        return self.frame(values, part.index) if self.frame else values
+        if self.frame:
+            return self.frame(values, part.index)
+        return values if values.ndim > 1 else values[:, None]
 
 
 def _column_type(example: np.ndarray) -> Any:
     """Dask turns a column of objects into text, so labels that are other objects need a type of their own."""
     import pandas as pd
+    import pyarrow as pa
 
-    return pd.Series(example.ravel()).infer_objects().dtype
+    kind, first = pd.Series(example.ravel()).infer_objects().dtype, example.flat[0]
+    if isinstance(first, Decimal):
+        return pd.ArrowDtype(pa.decimal128(38, 18))
+    return pd.ArrowDtype(pa.scalar(first).type) if isinstance(first, date | time | bytes) and kind.kind != "M" else kind
 
 
 def _framed(names: Sequence[Any], dtype: Any, values: np.ndarray, index: Any) -> Any:
+    """Columns are named by text, as Parquet takes no other names."""
     import pandas as pd
 
     if values.ndim > 1:
-        return pd.DataFrame(values, index, list(names))
+        return pd.DataFrame(values, index, [str(name) for name in names])
     return pd.Series(values, index, dtype, "prediction")
 
 

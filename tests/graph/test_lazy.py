@@ -1,15 +1,19 @@
 import pickle
 import tracemalloc
 import warnings
+from datetime import date
+from decimal import Decimal
 
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from dask.callbacks import Callback
 from dask.dataframe.utils import assert_eq
 
 from daskrr import ExtraTreesRegressor, RandomRotationClassifier, RandomRotationRegressor
+from daskrr.ensemble.forest import Forest
 from daskrr.graph import groups
 from tests.family import small
 from tests.graph.tables import alone, lazy, mixed, numbers, own_client
@@ -103,3 +107,73 @@ def test_memory_beyond_the_model_does_not_grow_with_members():
             tracemalloc.stop()
 
     assert peak(200) < 1.2 * peak(20)
+
+
+@pytest.fixture(params=[1, 3], ids=["one group", "several groups"])
+def files_and_model(request, tmp_path, monkeypatch):
+    """A table in files whose indexes each start at 0."""
+    X, y, _ = mixed()
+    for number in range(5):
+        X[300 * number : 300 * (number + 1)].to_parquet(tmp_path / f"{number}.parquet", index=False)
+    model = alone(small(RandomRotationClassifier), X, y)
+    monkeypatch.setattr(groups, "GROUP_BYTES", model._fitted.forest.__sizeof__() // request.param)
+    return dd.read_parquet(tmp_path), model, X
+
+
+def test_assigned_predictions_stay_on_their_rows_with_no_shuffle(client, files_and_model):
+    table, model, X = files_and_model
+    joined = table.assign(p=model.predict(table), high=model.predict_proba(table[list(X)[::-1]])["high"])
+    assert not any("shuffle" in str(key) for key in joined.optimize().__dask_graph__())
+    for found in joined.compute(), joined[["a", "p", "high"]].compute(scheduler="threads"):
+        np.testing.assert_array_equal(found["a"], X["a"])
+        assert found["p"].tolist() == model.predict(X).tolist()
+        np.testing.assert_array_equal(found["high"], model.predict_proba(X)[:, 0])
+
+
+def test_predictions_can_filter_and_join_their_rows(client, files_and_model):
+    table, model, X = files_and_model
+    np.testing.assert_array_equal(
+        table[model.predict(table) == "low"]["a"].compute(), X["a"][model.predict(X) == "low"]
+    )
+    found = dd.concat([table[["a"]], model.predict_proba(table)], axis=1).compute()
+    np.testing.assert_array_equal(found, np.column_stack([X["a"], model.predict_proba(X)]))
+    residuals = table["a"] - model.predict_proba(table)["low"]
+    np.testing.assert_array_equal(residuals.compute(), X["a"] - model.predict_proba(X)[:, 1])
+    assert model.predict(table).head(5).tolist() == model.predict(X[:5]).tolist()
+
+
+@pytest.mark.parametrize("form", [np.asarray, pd.DataFrame])
+def test_no_task_needs_more_than_one_group_of_members(monkeypatch, form):
+    X, y = numbers()
+    model = alone(small(RandomRotationRegressor), X, y)
+    monkeypatch.setattr(groups, "GROUP_BYTES", 20_000)
+    needed = []
+
+    def count(key, graph, state):
+        needed.append(sum(isinstance(state["cache"][name], Forest) for name in state["dependencies"][key]))
+
+    with Callback(pretask=count):
+        model.predict(lazy(form(X), 3)).compute(scheduler="sync")
+    assert max(needed) == 1 and sum(needed) >= 3 * len(groups.groups_of(model._fitted)) > 6
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        [3, 7],
+        [False, True],
+        [0.0, 1.0],
+        ["no", "yes"],
+        [date(2024, 1, 1), date(2025, 1, 1)],
+        [Decimal("1.5"), Decimal(2)],
+    ],
+)
+def test_lazy_results_go_to_parquet_whatever_the_labels(tmp_path, labels):
+    X, y = numbers()
+    model = alone(small(RandomRotationClassifier), X, np.array(labels)[(y > 0) * 1])
+    for method in METHODS:
+        result = getattr(model, method)(lazy(pd.DataFrame(X), 3))
+        (result.to_frame() if method == "predict" else result).to_parquet(tmp_path / method)
+        found, expected = pd.read_parquet(tmp_path / method).to_numpy(), getattr(model, method)(X)
+        assert found.reshape(expected.shape).tolist() == expected.tolist()
+    assert pd.read_parquet(tmp_path / "predict_proba").columns.tolist() == list(map(str, labels))
