@@ -150,23 +150,41 @@ def deal_run(_: Any, values: Any, threshold: Any, rows: Any, target: Any, left: 
 
     It writes 16 places at each end, whatever the counts, so at least 32 must be free.
     """
-    kind = ir.VectorType(_I32, RUN)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        def place(span: Any, index: Any) -> Any:
-            return builder.bitcast(address_of(context, builder, span, index, RUN), kind.as_pointer())
-
         mask = builder.fcmp_ordered("<=", args[0], _spread(context, builder, types.float32, args[1], RUN))
-        function = ir.FunctionType(kind, [kind, mask.type, kind])
-        pack = cgutils.get_or_insert_function(builder.module, function, f"llvm.experimental.vector.compress.v{RUN}i32")
-        run = builder.load(place(args[2], args[4].type(0)), align=4)
-        lefts, rights = (builder.call(pack, [run, side, kind(ir.Undefined)]) for side in (mask, builder.not_(mask)))
-        builder.store(lefts, place(args[3], args[4]), align=4)
-        rights = _shuffle(builder, rights, rights, list(range(RUN))[::-1])
-        builder.store(rights, place(args[3], builder.sub(args[5], args[5].type(RUN - 1))), align=4)
-        return builder.ctpop(builder.zext(builder.bitcast(mask, ir.IntType(RUN)), ir.IntType(64)))
+        # Only AVX-512 has the instruction at this width, and LLVM's stand-in for it is wrong on ARM with SVE.
+        has_compress = "+avx512f" in context.codegen().magic_tuple()[2]
+        return (_deal_packed if has_compress else _deal_singly)(context, builder, mask, *args[2:])
 
     return types.int64(RUN_OF_ROWS, types.float32, rows, target, types.intp, types.intp), emit
+
+
+def _deal_packed(context: Any, builder: Any, mask: Any, rows: Any, target: Any, left: Any, right: Any) -> Any:
+    kind = ir.VectorType(_I32, RUN)
+
+    def place(span: Any, index: Any) -> Any:
+        return builder.bitcast(address_of(context, builder, span, index, RUN), kind.as_pointer())
+
+    function = ir.FunctionType(kind, [kind, mask.type, kind])
+    pack = cgutils.get_or_insert_function(builder.module, function, f"llvm.experimental.vector.compress.v{RUN}i32")
+    run = builder.load(place(rows, left.type(0)), align=4)
+    lefts, rights = (builder.call(pack, [run, side, kind(ir.Undefined)]) for side in (mask, builder.not_(mask)))
+    builder.store(lefts, place(target, left), align=4)
+    rights = _shuffle(builder, rights, rights, list(range(RUN))[::-1])
+    builder.store(rights, place(target, builder.sub(right, right.type(RUN - 1))), align=4)
+    return builder.ctpop(builder.zext(builder.bitcast(mask, ir.IntType(RUN)), left.type))
+
+
+def _deal_singly(context: Any, builder: Any, mask: Any, rows: Any, target: Any, left: Any, right: Any) -> Any:
+    """Each row is written at both ends, and only the end that it belongs to moves on."""
+    bits, count = builder.zext(builder.bitcast(mask, ir.IntType(RUN)), left.type), left.type(0)
+    for lane in map(left.type, range(RUN)):
+        row = builder.load(address_of(context, builder, rows, lane))
+        builder.store(row, address_of(context, builder, target, builder.add(left, count)))
+        builder.store(row, address_of(context, builder, target, builder.add(builder.sub(right, lane), count)))
+        count = builder.add(count, builder.and_(builder.lshr(bits, lane), left.type(1)))
+    return count
 
 
 @intrinsic
