@@ -23,6 +23,7 @@ _HOMES = {
     "ModelFileError": "storage.archive",
     "evaluate": "estimators.scores",
     "load": "estimators.saving",
+    "read_table": "files.api",
     "export_graphviz": "explain.export",
     "export_text": "explain.export",
 }

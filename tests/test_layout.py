@@ -3,7 +3,7 @@ from pathlib import Path
 
 import daskrr
 
-LAYERS = ["cli", "explain", "estimators", "monitoring", "graph", "storage", "ensemble", "table", "kernels"]
+LAYERS = ["cli", "explain", "estimators", "monitoring", "graph", "files", "storage", "ensemble", "table", "kernels"]
 PACKAGE = Path(daskrr.__file__).parent
 
 

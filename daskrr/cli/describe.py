@@ -50,7 +50,7 @@ def importances(model_file: str, out: str | None, top: int | None) -> None:
         return
     import pandas as pd
 
-    from daskrr.cli.files import write_table
+    from daskrr.files.writer import write_table
 
     with write_table(out) as writer:
         writer.write(pd.DataFrame(rows, columns=header))

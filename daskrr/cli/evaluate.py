@@ -1,5 +1,6 @@
 """`daskrr evaluate`."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import click
@@ -10,7 +11,7 @@ from daskrr.cli.options import json_option, reading_options
 from daskrr.cli.report import show
 
 if TYPE_CHECKING:
-    from daskrr.cli.files import ReadOptions
+    from daskrr.files.options import ReadOptions
 
 
 @click.command()
@@ -31,15 +32,17 @@ def evaluate(
     reading: "ReadOptions",
 ) -> None:
     """Score a model on DATA."""
-    from daskrr.cli.files import open_data
-    from daskrr.cli.rows import Roles, held_out_rows, input_kinds, with_codes
+    from daskrr.cli.rows import Roles, fitted_to, held_out_rows
+    from daskrr.files.dataset import Dataset
 
     estimator = daskrr.load(model_file)
     schema, task = estimator._fitted.schema, estimator._fitted.target.task
     target = getattr(estimator, "target_name_", None) if target is None else target
     if target is None and task != "density":
         raise click.UsageError("Pass --target: a model saved from Python does not know its target's name.")
-    files = open_data(data, with_codes(reading, schema))
+    files = Dataset(data, reading)
+    schema = fitted_to(schema, files, (target, weight))
+    estimator._model = replace(estimator._fitted, schema=schema)
     with connected(place):
-        rows = held_out_rows(files, input_kinds(schema, files, (target, weight)), Roles(task, target, weight))
+        rows = held_out_rows(files, schema.columns, Roles(task, target, weight))
         show({"rows": rows.count, "scores": daskrr.evaluate(estimator, rows.X, rows.y, rows.weight)}, as_json)

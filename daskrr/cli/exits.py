@@ -4,6 +4,7 @@ import contextlib
 import re
 import signal
 import threading
+import warnings
 from collections.abc import Iterator
 from types import FrameType
 from typing import Any
@@ -30,7 +31,7 @@ class Terminated(KeyboardInterrupt):
 class Verbs(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with _unwinding_on_sigterm():
+            with _unwinding_on_sigterm(), _plain_warnings():
                 return super().invoke(ctx)
         except KeyboardInterrupt as interrupt:
             cause = signal.SIGTERM if isinstance(interrupt, Terminated) else signal.SIGINT
@@ -54,9 +55,24 @@ def public(text: str) -> str:
     """`text` without the users, passwords and queries of its URLs."""
     if "://" not in text:
         return text
-    from daskrr.cli.files.sources import public_name
+    from daskrr.files.sources import public_name
 
     return re.sub(r"://[^\s'\"]+", lambda url: public_name(url[0]), text)
+
+
+@contextlib.contextmanager
+def _plain_warnings() -> Iterator[None]:
+    """One line each, with no place in our source. A stream of batches warns of a column once."""
+    shown = set()
+
+    def show(message: Any, *_: Any) -> None:
+        if (start := str(message).partition(", such as")[0]) not in shown:
+            shown.add(start)
+            click.echo(f"Warning: {message}", err=True)
+
+    with warnings.catch_warnings():
+        warnings.showwarning = show  # type: ignore[assignment]
+        yield
 
 
 @contextlib.contextmanager

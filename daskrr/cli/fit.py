@@ -16,8 +16,8 @@ from daskrr.cli.report import note, show, top_importances, understood
 from daskrr.cli.training import Request, check_output, training_options
 
 if TYPE_CHECKING:
-    from daskrr.cli.files import ReadOptions
     from daskrr.cli.rows import Rows
+    from daskrr.files.options import ReadOptions
     from daskrr.table.target import Task
 
 _COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
@@ -75,8 +75,9 @@ def fit(
 
     DATA is CSV or Parquet: a file, a folder, a glob or an fsspec URL.
     """
-    from daskrr.cli.files import open_data
-    from daskrr.cli.rows import held_out_rows, training_rows
+    from daskrr.cli.rows import held_out_rows
+    from daskrr.files.dataset import Dataset
+    from daskrr.table.names import find_names
 
     requirements = [Requirement.parse(text) for text in require]
     if test_size and validation:
@@ -84,19 +85,21 @@ def fit(
     if requirements and not (test_size or validation):
         raise click.UsageError("--require needs held-out rows. Pass --test-size or --validation.")
     check_output(out, data, validation)
-    files, validation_files = open_data(data, reading), validation and open_data(validation, reading)
+    files, validation_files = Dataset(data, reading), validation and Dataset(validation, reading)
     with connected(place) as client:
-        roles = request.roles(files)
+        rows, held_out = request.rows(files), None
+        roles = rows.roles
         note(f"Task: {roles.task}" + (" (inferred; --task sets it)" if roles.target and not request.task else ""))
         estimator = request.estimator(roles.task, checkpoint)
         for requirement in requirements:
             check_score(requirement.score, roles.task)
-        rows, held_out = training_rows(files, roles, request.drop), None
         if test_size:
             rows, held_out = rows.split(test_size, request.seed or 0)
         elif validation_files:
-            own_roles = roles if roles.weight in validation_files.names else replace(roles, weight=None)
-            held_out = held_out_rows(validation_files, rows.feature_kinds, own_roles)
+            weighted = roles.weight is not None and find_names([roles.weight], validation_files.names)
+            held_out = held_out_rows(validation_files, rows.columns, roles if weighted else replace(roles, weight=None))
+            if validation_files.lazy:  # A bad cell must not wait until training is over.
+                held_out.frame.map_partitions(len).compute()
         result = train(estimator, rows, held_out, watched=client is not None)
         shortfalls = [text for each in requirements if (text := each.shortfall(result["scores"]))]
         if not shortfalls:
@@ -126,7 +129,9 @@ def train(estimator: Any, rows: "Rows", held_out: "Rows | None" = None, watched:
     estimator.fit(rows.X, rows.y, sample_weight=rows.weight, **curve)
     if rows.roles.target is not None:
         estimator.target_name_ = rows.roles.target
-    model = estimator._fitted
+    # The estimator got the dates as dates, so only the file knows the order of day and month.
+    orders = {own.name: {"day_first": own.format.day_first} for own in rows.columns if not own.format.coded}
+    model = estimator._model = replace(estimator._fitted, schema=estimator._fitted.schema.with_formats(orders))
     result = {"estimator": type(estimator).__name__, "task": rows.roles.task, "rows": rows.count}
     result |= {"members": len(model.members), "seconds": round(time.monotonic() - start, 2)} | understood(model)
     if hasattr(estimator, "oob_score_"):

@@ -31,7 +31,7 @@ def gathered(argument: str, record: Callable[[], type], *options: Callable[[Verb
 
 
 def _read_options() -> type:
-    from daskrr.cli.files import ReadOptions
+    from daskrr.files.options import ReadOptions
 
     return ReadOptions
 

@@ -1,16 +1,17 @@
 """`daskrr predict`. It applies the `Model` itself, so that it starts without scikit-learn or a cluster."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from daskrr.cli.exits import public
 from daskrr.cli.options import reading_options
-from daskrr.cli.report import note, note_blank_rows
+from daskrr.cli.report import note
 from daskrr.cli.training import check_output
 
 if TYPE_CHECKING:
-    from daskrr.cli.files import ReadOptions
+    from daskrr.files.options import ReadOptions
     from daskrr.table.target import Target
 
 
@@ -26,8 +27,10 @@ def predict(model_file: str, data: str, out: str, proba: bool, keep: tuple[str, 
 
     DATA is streamed, so it may be larger than memory.
     """
-    from daskrr.cli.files import open_data, write_table
-    from daskrr.cli.rows import input_kinds, with_codes
+    from daskrr.cli.rows import fitted_to
+    from daskrr.files.dataset import Dataset
+    from daskrr.files.survey import Survey
+    from daskrr.files.writer import write_table
     from daskrr.graph.predict import apply_now
     from daskrr.storage.model_file import read_model
 
@@ -36,14 +39,15 @@ def predict(model_file: str, data: str, out: str, proba: bool, keep: tuple[str, 
     model = read_model(model_file).model
     if proba and model.target.classes is None:
         raise click.UsageError(f"--proba needs a classifier, and this model is for {model.target.task}.")
-    files = open_data(data, with_codes(reading, model.schema))
-    blank_rows = 0
+    files, skipped = Dataset(data, reading), Survey({})
+    model, keep = replace(model, schema=fitted_to(model.schema, files, keep)), tuple(dict.fromkeys(keep))
     with write_table(out) as writer:
-        for batch in files.batches(input_kinds(model.schema, files, keep), keep):
-            values = apply_now(model, model.predict, batch.frame, None)
-            writer.write(_beside(batch.kept, _columns(model.target, values, proba)))
-            blank_rows += batch.blank_rows
-    note_blank_rows(blank_rows, files.name)
+        for block, frame in files.stream(model.schema.columns, keep):
+            values = _columns(model.target, apply_now(model, model.predict, frame, None), proba)
+            writer.write(_beside({name: block.cells(name).column for name in keep}, values))
+            skipped.count(block)
+    for text in skipped.notes(files.name):
+        note(text)
     note(f"Wrote {writer.n_rows:,} rows to {'stdout' if out == '-' else public(out)}.")
 
 
@@ -56,7 +60,7 @@ def _columns(target: "Target", values: Any, proba: bool) -> dict[str, Any]:
     return {f"prediction_{k}": column for k, column in enumerate(values.T)}
 
 
-def _beside(kept: Any, columns: dict[str, Any]) -> Any:
+def _beside(kept: dict[str, Any], columns: dict[str, Any]) -> Any:
     import pandas as pd
 
-    return pd.concat([kept, pd.DataFrame(columns, index=kept.index)], axis=1)
+    return pd.concat([*(column.rename(name) for name, column in kept.items()), pd.DataFrame(columns)], axis=1)

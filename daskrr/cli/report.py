@@ -18,11 +18,6 @@ def note(text: str) -> None:
     click.echo(text, err=True)
 
 
-def note_blank_rows(count: int, name: str) -> None:
-    if count:
-        note(f"Skipped {count:,} blank row{'s' * (count > 1)} in {name}.")
-
-
 def show(result: Mapping[str, Any], as_json: bool = False) -> None:
     """In text, a mapping is an indented list under its key, and a list of mappings is a table."""
     if as_json:
@@ -62,9 +57,10 @@ def understood(model: "Model") -> dict[str, Any]:
 
 
 def _reading(column: "Column") -> str:
-    if column.code:
-        return f"text, {len(column.code.levels):,} known values"
-    return ", ".join([column.kind, *("has gaps" if part == "missing" else part for part in column.parts)])
+    unit, words = column.format.unit, {"missing": "has gaps", "value": f"also a {column.format.quantity}"}
+    kind = f"text, {len(column.code.levels):,} known values" if column.code else column.kind
+    kind += f" ({unit})" if unit and column.format.quantity else ""
+    return ", ".join([kind, *(words.get(part, part) for part in column.parts)])
 
 
 def _spelled(value: Any) -> str:

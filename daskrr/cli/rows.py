@@ -1,18 +1,23 @@
 """A file's rows as the X, y and weights of the Python API."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from daskrr.cli.files import Data, Kind, ReadOptions, Table, cells
-from daskrr.cli.report import note_blank_rows
+from daskrr.cli.report import note
+from daskrr.files.dataset import Dataset
+from daskrr.files.survey import Survey
+from daskrr.table.fields import Field, feature_field, known_field, label_field, target_field
 from daskrr.table.intake import is_lazy
-from daskrr.table.schema import Schema
+from daskrr.table.names import find_names
+from daskrr.table.schema import Column, Schema
 from daskrr.table.target import Task
+
+#: A target of whole numbers with at most this many values is taken for labels.
+_MOST_CODED_CLASSES = 10
 
 
 @dataclass(frozen=True)
@@ -24,12 +29,16 @@ class Roles:
     weight: str | None
 
     @property
-    def kinds(self) -> dict[str, Kind]:
-        pairs: list[tuple[str | None, Kind]] = [
-            (self.target, "label" if self.task == "classification" else "number"),
-            (self.weight, "number"),
+    def names(self) -> list[str]:
+        return [name for name in (self.target, self.weight) if name is not None]
+
+    def fields(self, found: Survey, data: Dataset) -> list[Field]:
+        return [
+            label_field(name, found.tallies[name], found.n_rows)
+            if (name, self.task) == (self.target, "classification")
+            else target_field(name, found.tallies[name], data.notation)
+            for name in self.names
         ]
-        return {name: kind for name, kind in pairs if name is not None}
 
 
 @dataclass(frozen=True)
@@ -39,16 +48,12 @@ class Rows:
     frame: Any
     count: int
     roles: Roles
-    table: Table
-
-    @property
-    def feature_kinds(self) -> dict[str, Kind]:
-        own = self.roles.kinds
-        return {name: kind for name, kind in self.table.kinds.items() if name not in own}
+    #: How the features were read.
+    columns: list[Column]
 
     @property
     def X(self) -> Any:
-        return self.frame[list(self.feature_kinds)]
+        return self.frame[[column.name for column in self.columns]]
 
     @property
     def y(self) -> Any:
@@ -60,7 +65,7 @@ class Rows:
 
     def split(self, share: float, seed: int) -> tuple["Rows", "Rows"]:
         """Training and test rows. A row's side is a hash of the seed and its position, however the file was cut."""
-        positions = (np.arange(part.positions.start, part.positions.stop) for part in self.table.partitions)
+        positions = (np.arange(start, min(start + 2**20, self.count)) for start in range(0, self.count, 2**20))
         n_test = sum(int(_is_test(run, share, seed).sum()) for run in positions)
         if not 0 < n_test < self.count:
             raise ValueError(f"--test-size {share} holds out {n_test} of {self.count} rows. Both sides need some.")
@@ -84,43 +89,70 @@ def _side(frame: pd.DataFrame, share: float, seed: int, test: bool) -> pd.DataFr
     return frame[_is_test(frame.index.to_numpy(), share, seed) == test]
 
 
-def training_rows(data: Data, roles: Roles, drop: tuple[str, ...]) -> Rows:
-    rows = _rows(data, data.check(roles.kinds, drop, complete=roles.kinds), roles)
-    if not rows.feature_kinds:
+def training_rows(
+    data: Dataset, target: str | None, weight: str | None, drop: Sequence[str], task: Task | None
+) -> Rows:
+    """With no `task`, the target's cells decide it."""
+    target, weight = (None if name is None else data.resolve([name])[0] for name in (target, weight))
+    dropped = data.resolve(drop)
+    for name in (name for name in (target, weight) if name is not None and [target, weight, *dropped].count(name) > 1):
+        raise ValueError(f"Column {name!r} can be only one of --target, --weight and --drop.")
+    found = data.survey([name for name in data.names if name not in dropped])
+    roles = Roles(task or _infer_task(data, found, str(target)), target, weight)
+    features, notes = data.features(found, roles.names)
+    if not features:
         raise ValueError(f"{data.name} has no column left to train on. Check --drop, or pass --sep.")
-    return rows
+    return _rows(data, found, features, roles, notes)
 
 
-def held_out_rows(data: Data, kinds: Mapping[str, Kind], roles: Roles) -> Rows:
-    """Rows whose features must be of the `kinds` that training had."""
-    if shared := [name for name in roles.kinds if name in kinds]:
-        raise ValueError(f"Column {shared[0]!r} is one of the model's inputs, so it can't be the target or weight.")
-    return _rows(data, data.check({**kinds, **roles.kinds}, others=False, complete=roles.kinds), roles)
+def held_out_rows(data: Dataset, columns: Sequence[Column], roles: Roles) -> Rows:
+    """Rows whose features must be read as training's `columns` were."""
+    names = [column.name for column in columns]
+    for name in find_names(roles.names, names):
+        raise ValueError(f"Column {name!r} is one of the model's inputs, so it can't be the target or weight.")
+    found = data.survey([*names, *roles.names])
+    features = [known_field(column, found.tallies[column.name]) for column in columns]
+    return _rows(data, found, features, roles, found.notes(data.name))
 
 
-def _rows(data: Data, table: Table, roles: Roles) -> Rows:
-    note_blank_rows(table.blank_rows, data.name)
-    return Rows(table.read(), table.n_rows, roles, table)
+def _rows(data: Dataset, found: Survey, features: list[Field], roles: Roles, notes: list[str]) -> Rows:
+    for text in notes:
+        note(text)
+    frame = found.read([*features, *roles.fields(found, data)])
+    return Rows(frame, found.n_rows, roles, [field.column for field in features])
 
 
-def input_kinds(schema: Schema, data: Data, others: Collection[str | None]) -> dict[str, Kind]:
-    """The file's columns for a model's, in its order. One trained with no names takes all but `others`, in turn."""
-    names = schema.names
-    if not schema.named and not set(names) <= set(data.names):
-        names = [name for name in data.names if name not in others]
-        if len(names) != len(schema.columns):
-            raise ValueError(
-                f"The model was trained on {len(schema.columns)} columns with no names, but {data.name} has "
-                f"{len(names)}. Give it just those, in the same order."
-            )
-    return {name: column.kind for name, column in zip(names, schema.columns, strict=True)}
+def _infer_task(data: Dataset, found: Survey, target: str) -> Task:
+    marked = target in data.resolve(data.options.categorical)
+    form = feature_field(target, found.tallies[target], found.n_rows, marked, data.notation).column.format
+    if form.coded:
+        return "classification"
+    if form.quantity == "date":
+        raise ValueError(f"The target {target!r} holds dates. Make it a number, or pass --task classification.")
+    if found.tallies[target].has_many_numbers:
+        return "regression"
+    column = found.read([target_field(target, found.tallies[target], data.notation)])[target]
+    if is_lazy(column):
+        column = column.map_partitions(lambda part: part.drop_duplicates()[: _MOST_CODED_CLASSES + 1]).compute()
+    return "classification" if column.nunique() <= _MOST_CODED_CLASSES and (column % 1 == 0).all() else "regression"
 
 
-def with_codes(reading: ReadOptions, schema: Schema) -> ReadOptions:
-    """Mark the text columns in which training saw numbers or dates, so that these are no sign of a changed type."""
-    codes = [
-        column.name
-        for column in schema.columns
-        if column.code and cells.resembles_value(pa.array(column.code.levels, pa.string())).any()
-    ]
-    return replace(reading, categorical=(*reading.categorical, *codes))
+def fitted_to(schema: Schema, data: Dataset, others: Collection[str | None]) -> Schema:
+    """The schema under the file's names, in which --categorical lets a column of words take any value.
+
+    A model that was trained with no names takes all columns but `others`, in turn.
+    """
+    marked = find_names(data.options.categorical, schema.names).values()
+    schema = schema.with_formats({name: {"words": False} for name in marked})
+    if not schema.is_positional or len(find_names(schema.names, data.names)) == len(schema.names):
+        return schema
+    others = find_names(filter(None, others), data.names).values()
+    names = [name for name in data.names if name not in others]
+    names = names if len(names) == len(schema.columns) else [name for name in names if name not in data.nameless]
+    if len(names) != len(schema.columns):
+        raise ValueError(
+            f"The model was trained on {len(schema.columns)} columns with no names, but {data.name} has "
+            f"{len(names)}. Give it just those, in the same order."
+        )
+    columns = (replace(column, name=name) for column, name in zip(schema.columns, names, strict=True))
+    return replace(schema, columns=tuple(columns), named=True)

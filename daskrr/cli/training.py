@@ -13,8 +13,8 @@ import daskrr
 from daskrr.cli.options import gathered
 
 if TYPE_CHECKING:
-    from daskrr.cli.files import Data
-    from daskrr.cli.rows import Roles
+    from daskrr.cli.rows import Rows
+    from daskrr.files.dataset import Dataset
     from daskrr.table.target import Task
 
 #: The start of each family's class names.
@@ -27,8 +27,6 @@ FAMILIES = {
     "density": "RandomRotation",
 }
 _ENDINGS = {"regression": "Regressor", "classification": "Classifier", "density": "Density"}
-#: A target of whole numbers with at most this many values is taken for labels.
-_MOST_CODED_CLASSES = 10
 
 
 @dataclass(frozen=True)
@@ -47,15 +45,14 @@ class Request:
             raise click.UsageError("--model density takes no --target or --task. Leave a column out with --drop.")
         if self.family != "density" and self.target is None:
             raise click.UsageError("Missing option '--target'.")
-        for name in self.target, self.weight:
-            if name is not None and [self.target, self.weight, *self.drop].count(name) > 1:
-                raise click.UsageError(f"Column {name!r} can be only one of --target, --weight and --drop.")
 
-    def roles(self, data: "Data") -> "Roles":
-        from daskrr.cli.rows import Roles
+    def rows(self, data: "Dataset") -> "Rows":
+        from daskrr.cli.rows import training_rows
 
-        task = "density" if self.target is None else self.task or _infer_task(data, self.target)
-        return Roles(task, self.target, self.weight)
+        task = "density" if self.target is None else self.task
+        if task:
+            self.estimator(task)  # A wrong parameter need not wait for a pass over the table.
+        return training_rows(data, self.target, self.weight, self.drop, task)
 
     def estimator(self, task: "Task", checkpoint: str | None = None) -> Any:
         """An unfitted estimator, whose parameters have been checked."""
@@ -123,19 +120,3 @@ def check_output(out: str, *inputs: str | None) -> None:
         if os.path.isfile(out) and os.path.isfile(name) and os.path.samefile(out, name):
             raise ValueError(f"--out would overwrite the input {name}. Choose another name.")
     check_writable(out)
-
-
-def _infer_task(data: "Data", target: str) -> "Task":
-    from daskrr.table.intake import is_lazy
-
-    data.require([target])
-    table = data.check({target: None}, others=False)
-    if table.kinds[target] == "date":
-        raise ValueError(f"The target {target!r} holds dates. Make it a number, or pass --task classification.")
-    if table.kinds[target] == "text":
-        return "classification"
-    column = table.read()[target].dropna()
-    if is_lazy(column):
-        column = column.map_partitions(lambda part: part.drop_duplicates()[: _MOST_CODED_CLASSES + 1]).compute()
-    coded = column.nunique() <= _MOST_CODED_CLASSES and (column % 1 == 0).all()
-    return "classification" if coded else "regression"

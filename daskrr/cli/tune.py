@@ -14,8 +14,8 @@ from daskrr.cli.report import note, show
 from daskrr.cli.training import Request, assignments, check_output, configured, parse_value, training_options
 
 if TYPE_CHECKING:
-    from daskrr.cli.files import ReadOptions
     from daskrr.cli.rows import Rows
+    from daskrr.files.options import ReadOptions
 
 _TRIAL_ROWS = 2000
 _DEFAULT_SCORES = {"regression": "r2", "classification": "brier", "density": "log_likelihood"}
@@ -69,20 +69,19 @@ def tune(
 
     The table must fit in one worker's memory.
     """
-    from daskrr.cli.files import open_data
-    from daskrr.cli.rows import training_rows
     from daskrr.estimators.scores import computed
+    from daskrr.files.dataset import Dataset
 
     values = {name: list(map(parse_value, text.split(","))) for name, text in assignments(grid, "--grid").items()}
     candidates = [dict(zip(values, chosen, strict=True)) for chosen in itertools.product(*values.values())]
     if out is not None:
         check_output(out, data)
-    files = open_data(data, reading)
+    files = Dataset(data, reading)
     with connected(place):
-        roles = request.roles(files)
+        rows = request.rows(files)
+        roles = rows.roles
         check_score(score := score or _DEFAULT_SCORES[roles.task], roles.task)
         estimators = [configured(request.estimator(roles.task), candidate) for candidate in candidates]
-        rows = training_rows(files, roles, request.drop)
         rows = replace(rows, frame=computed(rows.frame))
         note(f"Task: {roles.task}. Trying {len(candidates)} candidates on {cv} folds of {rows.count:,} rows.")
         ranking = _search(estimators[0], candidates, rows, _Folds(cv, request.seed or 0, score))

@@ -20,7 +20,8 @@ from daskrr.kernels import density as kernels
 from daskrr.kernels.project import multiply
 from daskrr.kernels.records import AXIS, SPLIT_FIELDS
 from daskrr.kernels.scale import CENTRE, FACTOR, SPREAD
-from daskrr.table.intake import Table, is_frame
+from daskrr.table.intake import SparseRows, Table, is_numeric
+from daskrr.table.schema import as_numbers, cells_of
 
 #: A frame is columns by columns.
 MAX_COLUMNS = 1024
@@ -97,7 +98,12 @@ def _boxes(splits: np.ndarray, first_axis: int, p: int) -> np.ndarray:
 
 def refuse_gaps(table: Table, names: list[str]) -> None:
     """A filled gap would be a spike of density."""
-    gaps = table.isna().any().to_numpy() if is_frame(table) else np.isnan(table).any(0)
+    if isinstance(table, SparseRows):
+        gaps = np.bincount(table.matrix.indices, np.isnan(table.matrix.data))
+    elif is_numeric(table):
+        gaps = np.isnan(as_numbers(table)).any(0)
+    else:
+        gaps = np.array([cells_of(table, j, name, range(len(table))).has_gap for j, name in enumerate(names)])
     for j in np.flatnonzero(gaps)[:1]:
         raise ValueError(f"Column {names[j]!r} has gaps (NaN), where a density has no value. Drop or fill those rows.")
 

@@ -9,16 +9,16 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import DataConversionWarning, NotFittedError
-from sklearn.metrics import accuracy_score, r2_score
+from sklearn.metrics import r2_score
 
 from daskrr.ensemble.model import Model
 from daskrr.estimators.parameters import RULES, Rule, as_bytes, checked
 from daskrr.estimators.saving import save
-from daskrr.estimators.scores import computed
+from daskrr.estimators.scores import accuracy, computed
 from daskrr.graph.predict import apply_now
 from daskrr.graph.source import Source
 from daskrr.storage.atomic import StorageOptions
-from daskrr.table.intake import as_table, is_lazy
+from daskrr.table.intake import is_lazy
 from daskrr.table.target import Task, as_array
 
 
@@ -42,7 +42,7 @@ class Estimator(BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
     def _checked_parameters(self) -> dict[str, Any]:
@@ -89,7 +89,7 @@ class Estimator(BaseEstimator):
             from daskrr.graph.lazy import predict_lazily
 
             return predict_lazily(model, X, present, names)
-        table = model.schema.select(as_table(X), type(self).__name__)
+        table = model.schema.select(X, type(self).__name__)
         return present(apply_now(model, model.predict, table, getattr(self, "n_jobs", None)))
 
     def apply(self, X: Any) -> Any:
@@ -99,7 +99,7 @@ class Estimator(BaseEstimator):
             from daskrr.graph.lazy import leaves_lazily
 
             return leaves_lazily(model, X)
-        table = model.schema.select(as_table(X), type(self).__name__)
+        table = model.schema.select(X, type(self).__name__)
         return apply_now(model, model.leaves, table, getattr(self, "n_jobs", None))
 
     def save(self, path: str | os.PathLike[str], storage_options: StorageOptions = None) -> None:
@@ -127,7 +127,8 @@ class Regressor(RegressorMixin, Estimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R². Of a Dask collection, only the predictions, targets and weights are fetched."""
         predicted = computed(self.predict(X))
-        return float(r2_score(computed(y), predicted, sample_weight=computed(sample_weight)))
+        weight = None if sample_weight is None else as_array(computed(sample_weight), "sample_weight")
+        return float(r2_score(as_array(computed(y), "y"), predicted, sample_weight=weight))
 
 
 class Classifier(ClassifierMixin, Estimator):
@@ -148,8 +149,10 @@ class Classifier(ClassifierMixin, Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy. Of a Dask collection, only the predictions, labels and weights are fetched."""
-        predicted = computed(self.predict(X))
-        return float(accuracy_score(computed(y), predicted, sample_weight=computed(sample_weight)))
+        target = self._fitted.target
+        return accuracy(
+            target, computed(self._predict(X, partial(likeliest, np.arange(target.width)))), y, sample_weight
+        )
 
 
 def squeezed(values: np.ndarray) -> np.ndarray:

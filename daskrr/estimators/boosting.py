@@ -20,7 +20,7 @@ from daskrr.graph.boosting import BoostingJob, boost
 from daskrr.graph.runner import active_client
 from daskrr.graph.survey import Reading
 from daskrr.monitoring import watch
-from daskrr.table.intake import as_table, is_lazy
+from daskrr.table.intake import is_lazy
 
 _RULES: dict[str, tuple[Rule, ...]] = {
     "learning_rate": (between(0, math.inf, "()"),),
@@ -92,7 +92,7 @@ class Boosting(Estimator):
         model = self._fitted
         size = len(model.members) // self.n_iter_
         if not is_lazy(X):
-            return map(present, model.stages(model.schema.select(as_table(X), type(self).__name__), size))
+            return map(present, model.stages(model.schema.select(X, type(self).__name__), size))
         stages = (replace(model, members=model.members[: size * (done + 1)]) for done in range(self.n_iter_))
         return (self._with(stage)._predict(X, present, names) for stage in stages)
 

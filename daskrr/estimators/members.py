@@ -6,7 +6,6 @@ import numpy as np
 
 from daskrr.ensemble.model import Model
 from daskrr.estimators.base import likeliest, squeezed
-from daskrr.table.intake import as_table
 
 
 class FittedMember:
@@ -34,7 +33,7 @@ class FittedMember:
         return self.model.members[0].tree.depth
 
     def apply(self, X: Any) -> np.ndarray:
-        return self.model.leaves(self.model.schema.select(as_table(X)))[:, 0]
+        return self.model.leaves(self.model.schema.select(X))[:, 0]
 
     def predict(self, X: Any) -> np.ndarray:
         values, classes = self._values(X), self.model.target.classes
@@ -46,4 +45,4 @@ class FittedMember:
         return self._values(X)
 
     def _values(self, X: Any) -> np.ndarray:
-        return self.model.predict(self.model.schema.select(as_table(X)))
+        return self.model.predict(self.model.schema.select(X))

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn import metrics
 
 from daskrr.table.intake import is_lazy
-from daskrr.table.target import Answers, Task, as_array, check_answers
+from daskrr.table.target import Answers, Target, Task, as_array, check_answers
 
 SCORES: dict[Task, tuple[str, ...]] = {
     "regression": ("r2", "rmse", "mae"),
@@ -46,10 +46,21 @@ def evaluate(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> di
     if target.task == "regression":
         scores = _regression(answers.values, predicted, answers.weight)
     elif target.task == "classification":
-        scores = _classification(_places(answers, target.classes), predicted, answers.weight)
+        scores = _classification(_places(answers, target), predicted, answers.weight)
     else:
         scores = (np.average(predicted, weights=answers.weight),)
     return dict(zip(SCORES[target.task], map(float, scores), strict=True))
+
+
+def accuracy(target: Target, predicted: Any, y: Any, sample_weight: Any) -> float:
+    """Of predicted places in the classes. Labels that are all unseen score 0, unless they are of another type."""
+    answers = _answers(target.task, len(predicted), y, sample_weight)
+    assert answers.labels is not None and target.classes is not None
+    alike = isinstance(answers.labels[0], str) == isinstance(target.classes[0], str)
+    places, predicted = target.encode(answers) if alike else _places(answers, target), np.asarray(predicted)
+    return float(
+        np.average(places == (predicted if answers.kept is None else predicted[answers.kept]), weights=answers.weight)
+    )
 
 
 def computed(data: Any) -> Any:
@@ -76,16 +87,12 @@ def _regression(y: np.ndarray, predicted: np.ndarray, weight: np.ndarray | None)
     )
 
 
-def _places(answers: Answers, classes: np.ndarray) -> np.ndarray:
-    """Each row's place in `classes`, or -1. Labels also match by spelling, as two files may type them differently."""
-    assert answers.labels is not None
-    known, labels = classes.tolist(), answers.labels.tolist()
-    places = {str(label).lower(): place for place, label in enumerate(known) if isinstance(label, bool)}
-    places |= {key: place for place, label in enumerate(known) for key in (str(label), label)}
-    found = np.array([places.get(label, places.get(str(label), -1)) for label in labels])
-    if (found < 0).all():
-        raise ValueError(f"None of the labels, such as {labels[:3]}, is among the model's classes, {known[:10]}.")
-    return found[answers.values]
+def _places(answers: Answers, target: Target) -> np.ndarray:
+    places = target.encode(answers)
+    if (places < 0).all() and answers.labels is not None and target.classes is not None:
+        labels, known = answers.labels[:3].tolist(), target.classes[:10].tolist()
+        raise ValueError(f"None of the labels, such as {labels}, is among the model's classes, {known}.")
+    return places
 
 
 def _classification(places: np.ndarray, shares: np.ndarray, weight: np.ndarray | None) -> tuple[Any, ...]:

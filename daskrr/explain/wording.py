@@ -9,7 +9,6 @@ from daskrr.ensemble.member import Frame
 from daskrr.kernels.scale import CENTRE, FACTOR, FILL, SPREAD
 from daskrr.table.scaling import apply_scaling, unscaled
 from daskrr.table.schema import Column, Schema
-from daskrr.table.text import FLAG_LEVELS
 
 _DAY = 86_400
 _LISTED_VALUES = 8
@@ -44,7 +43,7 @@ def sides(schema: Schema, frame: Frame, axis: int, threshold: float, reach: Reac
         mixture = _mixture(schema, frame, axis - schema.width, terms)
         return Side(f"{mixture} <= {threshold:.4g}", reach), Side(f"{mixture} > {threshold:.4g}", reach)
     feature = _Feature(schema, axis)
-    if feature.column.code:
+    if feature.column.code and not feature.part:
         return _text_sides(feature, feature.column.code.table[:, feature.place], threshold, reach)
     if feature.part == "missing":
         return Side(f"{feature.name} is not missing", reach), Side(f"{feature.name} is missing", reach)
@@ -61,19 +60,21 @@ class _Feature:
         self.column: Column = schema.columns[self.source]
         #: 0 for its column's main feature.
         self.place = int((schema.sources[:index] == self.source).sum())
-        self.part = self.column.parts[self.place - 1] if self.place and not self.column.code else None
-        self.name, self.is_date = printable(self.column.name), self.column.kind == "date" and not self.place
+        before_parts = 1 + self.column.extra - len(self.column.parts)
+        self.part = self.column.parts[self.place - before_parts] if self.place >= before_parts else None
+        is_quantity = self.part == "value" or not (self.place or self.column.code)
+        self.name, self.is_date = printable(self.column.name), is_quantity and self.column.format.quantity == "date"
 
     @property
     def label(self) -> str:
-        code = self.column.code
-        if code and 0 < len(code.levels) <= FLAG_LEVELS:
+        code = None if self.part else self.column.code
+        if code and self.place < code.flags:
             return f"[{self.name} is {_level(code.levels[self.place])}]"
         if code:
             return f"code{self.place or ''}({self.name})"
         if self.part == "missing":
             return f"[{self.name} is missing]"
-        return f"{self.part}({self.name})" if self.part else self.name
+        return f"{self.part}({self.name})" if self.part not in (None, "value") else self.name
 
     def show(self, value: float) -> str:
         if not self.is_date:

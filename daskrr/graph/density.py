@@ -18,7 +18,8 @@ from daskrr.graph.runner import Runner
 from daskrr.graph.source import Source, by_rows
 from daskrr.graph.survey import Survey
 from daskrr.graph.tracker import Tracker
-from daskrr.table.intake import as_table, is_frame, is_lazy, is_numeric
+from daskrr.table.intake import as_table, is_lazy
+from daskrr.table.learning import names_of
 from daskrr.table.schema import Schema
 from daskrr.table.target import Target
 
@@ -31,26 +32,15 @@ def fit_density(job: Job, source: Source, client: Any, watcher: Watcher) -> Outc
 def _guarded(X: Any) -> Any:
     """Every partition is checked as it is read, since the sample may miss a gap."""
     if not is_lazy(X):
-        return _only_numbers(as_table(X))
+        return _without_gaps(as_table(X))
     X = by_rows(X, "X")
     each = X.map_blocks if hasattr(X, "numblocks") else X.map_partitions
-    return each(_only_numbers, meta=X._meta)
+    return each(_without_gaps, meta=X._meta)
 
 
-def _only_numbers(part: Any) -> Any:
+def _without_gaps(part: Any) -> Any:
     table = as_table(part)
-    names = [str(name) for name in table.columns] if is_frame(part) else [f"x{j}" for j in range(table.shape[1])]
-    if not is_numeric(table):
-        from daskrr.table.cells import kind_of, read_text
-
-        for j, name in enumerate(names):
-            kind = kind_of(table.iloc[:, j], name)
-            if kind == "text":
-                read_text(table.iloc[:, j], name, range(len(table)))  # It has a better message for a list in a cell.
-            if kind != "number":
-                holds = "text" if kind == "text" else "dates"
-                raise ValueError(f"Column {name!r} holds {holds}, and a density needs numbers. Drop or convert it.")
-    refuse_gaps(table, names)
+    refuse_gaps(table, names_of(table))
     return part
 
 
@@ -82,6 +72,12 @@ class _DensityFit(ForestFit):
         return replace(outcome, model=DensityModel(model.schema, model.target, model.members, model.divisor))
 
     def check(self, survey: Survey, n_shards: int) -> None:
+        for column in survey.coder.schema.columns:
+            if column.kind != "number" or column.format.coded:
+                holds = "dates" if column.kind == "date" else "text"
+                raise ValueError(
+                    f"Column {column.name!r} holds {holds}, and a density needs numbers. Drop or convert it."
+                )
         n_columns = len(survey.coder.schema.columns)
         if n_columns > MAX_COLUMNS:
             raise ValueError(

@@ -14,10 +14,10 @@ import numpy as np
 from daskrr.ensemble.forest import Forest
 from daskrr.ensemble.model import Model, encoded_chunks
 from daskrr.graph.groups import groups_of
+from daskrr.graph.predict import warn_of
 from daskrr.graph.preflight import pinned
 from daskrr.graph.runner import active_client
 from daskrr.graph.source import by_rows
-from daskrr.table.intake import as_table
 
 #: Takes the bare model, a group of its members, a table, and the result of the groups before (None at first).
 Step = Callable[[Model, Forest, Any, np.ndarray | None], np.ndarray]
@@ -71,7 +71,8 @@ def _chain(model: Model, X: Any, step: Step, finish: Finish, example: np.ndarray
         # Dask takes a step's own columns for those that it reads. Without this one, `X.y - result` would read
         # the files twice, in different partitions.
         X = X.map_partitions(_same, meta=X._meta, enforce_metadata=False)
-    shipment, state = _Shipment([model.without_members(), *groups_of(model)]), None
+    shipment = _Shipment([model.without_members(), *groups_of(model)])
+    state: Any = None
     bare, *groups = shipment.handles
     for group in groups:
         task = _Task(pinned(step), finish if group is groups[-1] else None, frame, shipment, uuid.uuid4().hex)
@@ -116,13 +117,14 @@ class _Task:
         self, part: Any, model: Model, group: Forest, state: Any, partition_info: Any = None, block_id: Any = None
     ) -> Any:
         try:
-            state = self.step(model, group, model.schema.select(as_table(part)), state)
+            state = self.step(model, group, table := model.schema.select(part), state)
         except (ValueError, TypeError) as error:
             kind = TypeError if isinstance(error, TypeError) else ValueError
             number = partition_info["number"] if partition_info else block_id[0]
             raise kind(f"In partition {number} of X, counting its rows from 0: {error}") from error
         if not self.finish:
             return state
+        warn_of(model.schema.doubts(table))
         values = self.finish(model, state)
         if self.frame:
             return self.frame(values, part.index)

@@ -49,6 +49,20 @@ def _require(place: str, found: str | None, wanted: str) -> None:
         raise RuntimeError(f"{place} {has}, and this client has {wanted}. Install that version there.")
 
 
+def check_dense_size(n_rows: int, n_columns: int) -> None:
+    """Refuse a sparse matrix whose features this process could not hold. Dealing them into shards takes a copy."""
+    needed = 2 * 4 * n_rows * n_columns
+    if needed > _IDLE_BYTES:
+        from distributed.system import MEMORY_LIMIT
+
+        if needed > _SPILLS_AT * MEMORY_LIMIT:
+            raise ValueError(
+                f"X is sparse, but trees need it dense: its {n_rows:,} rows and {n_columns:,} columns would take "
+                f"{needed / 1e9:,.1f} GB, and this machine has {MEMORY_LIMIT / 1e9:.1f} GB. Pass text columns as "
+                "they are, with no one-hot encoding, or select fewer columns."
+            )
+
+
 def check_memory(client: Any, shard_bytes: int, n_shards: int) -> None:
     workers = client.scheduler_info(n_workers=-1)["workers"]
     for address, worker in workers.items():

@@ -100,8 +100,8 @@ def _encode(table: Any, answers: Answers, schema: Schema, target: Target) -> Enc
     y = target.encode(answers)
     if y.ndim > 1 and y.shape[1] != target.width:
         raise ValueError(f"y has {y.shape[1]} outputs, but the training rows have {target.width}.")
-    if answers.labels is not None and target.classes is not None and len(y):
-        given, known = answers.labels[0], target.classes[0]
+    if answers.labels is not None and target.classes is not None and (y < 0).any():
+        given, known = answers.labels[answers.values[y.argmin()]], target.classes[0]
         if isinstance(given, str) != isinstance(known, str):
             raise TypeError(f"y has labels such as {given!r}, but the classes are like {known!r}.")
     return Encoded(schema.encode(schema.select(kept_rows(table, answers)), answers.rows), y, None, answers.rows)

@@ -10,8 +10,9 @@ import numpy as np
 from daskrr.ensemble.shard import Encoded, Shard, join_encoded, make_shard
 from daskrr.graph.runner import Handle, fetch
 from daskrr.graph.source import Parts, kept_rows
-from daskrr.graph.survey import Coder, Survey, scramble
+from daskrr.graph.survey import Coder, Survey
 from daskrr.kernels.scale import widen_range
+from daskrr.table.hashing import scramble
 from daskrr.table.target import Answers, Target
 
 _NO_ROW = -1

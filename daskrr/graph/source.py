@@ -46,7 +46,7 @@ def open_parts(runner: Runner, source: Source, task: Task) -> Parts:
     for arrays in True, False:  # Dask shares no work between arrays and DataFrames, and warns if they are mixed.
         alike = {name: data for name, data in lazy.items() if hasattr(data, "numblocks") == arrays}
         handles |= zip(alike, runner.persist(*alike.values()) if alike else [], strict=True)
-    lengths = {name: fetch(runner, "length", len, [(part,) for part in parts]) for name, parts in handles.items()}
+    lengths = {name: fetch(runner, "length", _length, [(part,) for part in parts]) for name, parts in handles.items()}
     if "X" not in lazy:
         handles["X"] = cut(as_table(source.X))
         lengths["X"] = [len(part) for part in handles["X"]]
@@ -71,6 +71,10 @@ def open_parts(runner: Runner, source: Source, task: Task) -> Parts:
             pieces[name] = [([runner.put(name, array[start:stop])], 0) for _, start, stop in spans]
     calls = [(task, *span[1:], *y, *weight) for span, y, weight in zip(spans, *pieces.values(), strict=True)]
     return Parts(runner, [handles["X"][i] for i, _, _ in spans], runner.map("answers", _answers, calls), n_rows)
+
+
+def _length(part: Any) -> int:
+    return part.shape[0]  # A sparse matrix has no len.
 
 
 def by_rows(collection: Any, name: str) -> Any:

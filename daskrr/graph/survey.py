@@ -11,13 +11,15 @@ from typing import Any
 import numpy as np
 
 from daskrr.ensemble.shard import Encoded
+from daskrr.graph.preflight import check_dense_size
 from daskrr.graph.runner import fetch
 from daskrr.graph.source import Parts, kept_rows
-from daskrr.table.intake import Table, as_table, is_numeric, join_tables, take_rows
+from daskrr.table.hashing import scramble
+from daskrr.table.intake import SparseRows, Table, dense, join_tables, take_rows
+from daskrr.table.learning import Sample, Tallies, learn_schema, tally_columns
 from daskrr.table.scaling import Scaling
-from daskrr.table.schema import Evidence, Schema, learn_schema
+from daskrr.table.schema import Schema
 from daskrr.table.target import Answers, Target, Task, join_labels
-from daskrr.table.text import FOLDS
 
 #: The pilot gets an eighth of the rows, within these bounds. Text needs more rows, to learn each value's mean.
 _PILOT_ROWS = (10_000, 32_768)
@@ -50,8 +52,7 @@ class Coder:
     def encode(
         self, table: Table, y: np.ndarray, weight: np.ndarray | None, rows: np.ndarray, positions: np.ndarray
     ) -> Encoded:
-        has_text = any(column.code for column in self.schema.columns)
-        features = self.schema.encode(self.schema.select(table), rows, folds_of(positions) if has_text else None)
+        features = self.schema.encode(self.schema.select(table), rows, positions)
         return self.weighted(features, y, weight, rows)
 
     def weighted(self, features: np.ndarray, y: np.ndarray, weight: np.ndarray | None, rows: np.ndarray) -> Encoded:
@@ -73,26 +74,16 @@ class Survey:
         return int(self.counts.sum())
 
 
-def scramble(numbers: np.ndarray) -> np.ndarray:
-    """A fixed hash (SplitMix64's) of whole numbers, to 63 bits."""
-    mixed = (numbers.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
-        mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
-    return ((mixed ^ (mixed >> np.uint64(31))) >> np.uint64(1)).astype(np.int64)
-
-
-def folds_of(positions: np.ndarray) -> np.ndarray:
-    return scramble(positions) % FOLDS
-
-
 def survey(parts: Parts, reading: Reading) -> Survey:
     censuses = fetch(parts.runner, "census", _census, parts.calls())
     target, counts = _tally(censuses, reading.task)
     totals, n = counts.sum(0), int(counts.sum())
-    width = censuses[0].n_columns
+    width, tallies = censuses[0].n_columns, _joined(censuses)
+    if censuses[0].sparse and not parts.runner.client:
+        check_dense_size(n, width)
     most = n if n <= _PILOT_ROWS[0] and n * width <= _WHOLE_CELLS else max(2048, _SAMPLE_CELLS // width)
     pilot_rows = min(int(np.clip(n // 8, *_PILOT_ROWS)), most)
-    has_text = reading.categorical is not None or not all(census.numeric for census in censuses)
+    has_text = reading.categorical is not None or bool(tallies)
     ranks = _pick(totals, min(_TEXT_ROWS, most) if has_text else pilot_rows)
 
     before = np.cumsum(counts, axis=0) - counts
@@ -107,9 +98,10 @@ def survey(parts: Parts, reading: Reading) -> Survey:
     table, (y, weight, rows, positions) = join_tables(list(tables)), map(np.concatenate, arrays)
 
     strata = _strata(y)
-    standing = weight * (totals / np.maximum(np.bincount(strata, minlength=len(totals)), 1))[strata]
-    evidence = Evidence(table, rows, target.brief(y, _TEXT_OUTPUTS), standing, folds_of(positions))
-    schema = learn_schema(evidence, reading.categorical, reading.scaling)
+    stands_for = (totals / np.maximum(np.bincount(strata, minlength=len(totals)), 1))[strata]
+    standing, uniform = weight * stands_for, scramble(~positions) * 2.0**-63 < 1.01 * stands_for / stands_for.max()
+    drawn = Sample(table, rows, positions, target.brief(y, _TEXT_OUTPUTS), standing, uniform)
+    schema = learn_schema(drawn, tallies, reading.categorical, reading.scaling)
     coder = Coder(schema, target, _class_weights(reading.class_weight, target, np.bincount(strata, standing)))
 
     if len(y) > pilot_rows:
@@ -128,16 +120,26 @@ def survey(parts: Parts, reading: Reading) -> Survey:
 @dataclass(frozen=True, eq=False)
 class _Census:
     n_columns: int
-    numeric: bool
+    sparse: bool
+    tallies: Tallies
     outputs: int
     labels: np.ndarray | None
     counts: np.ndarray
 
 
 def _census(table: Any, answers: Answers) -> _Census:
-    table, labels, values = as_table(table), answers.labels, answers.values
+    table, labels, values = kept_rows(table, answers), answers.labels, answers.values
     counts = np.array([len(values)]) if labels is None else np.bincount(values, minlength=len(labels))
-    return _Census(table.shape[1], is_numeric(table), values.shape[-1], labels, counts)
+    tallies = tally_columns(table, answers.rows)
+    return _Census(table.shape[1], isinstance(table, SparseRows), tallies, values.shape[-1], labels, counts)
+
+
+def _joined(censuses: list[_Census]) -> Tallies:
+    tallies: Tallies = {}
+    for j, tally in (pair for census in censuses for pair in census.tallies.items()):
+        if tallies.setdefault(j, tally) is not tally:
+            tallies[j].add(tally)
+    return tallies
 
 
 def _tally(censuses: list[_Census], task: Task) -> tuple[Target, np.ndarray]:
@@ -183,7 +185,7 @@ def _take(
     y, table = target.encode(answers), kept_rows(table, answers)
     at = _rows_at(_strata(y), ranks, sizes)
     weight = np.ones(len(at)) if answers.weight is None else answers.weight[at]
-    return table if len(at) == len(table) else take_rows(table, at), y[at], weight, answers.rows[at], first + at
+    return dense(table if len(at) == len(table) else take_rows(table, at)), y[at], weight, answers.rows[at], first + at
 
 
 def _class_weights(wanted: Any, target: Target, totals: np.ndarray) -> np.ndarray | None:

@@ -9,7 +9,7 @@ from typing import IO, Any
 import numpy as np
 
 MAGIC = b"\x89DASKRR\n"
-FORMAT = 1
+FORMAT = 2
 _PREFIX = struct.Struct("<8sIQ")
 _DTYPES = ("<f4", "<f8", "<i2", "<i4", "<i8", "|u1")
 _ALIGNMENT = 16
@@ -40,6 +40,10 @@ def write_archive(file: IO[bytes], content: Any) -> None:
         digest.update(piece)
         file.write(piece)
     file.write(digest.digest())
+
+
+def format_of(data: bytes) -> int:
+    return _PREFIX.unpack_from(data)[1]
 
 
 def read_archive(data: bytes) -> Any:

@@ -2,7 +2,7 @@
 
 import errno
 import os
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import IO, Any, get_args
 
 import numpy as np
@@ -10,10 +10,12 @@ import numpy as np
 from daskrr.ensemble.model import Model
 from daskrr.kernels.records import SPLIT_FIELDS, THRESHOLD
 from daskrr.kernels.scale import CONSTANTS
-from daskrr.storage.archive import MAGIC, ModelFileError, read_archive, write_archive
+from daskrr.storage.archive import MAGIC, ModelFileError, format_of, read_archive, write_archive
 from daskrr.storage.atomic import StorageOptions, atomic_write
 from daskrr.storage.members import array_in, pack_member, require, unpack_member
+from daskrr.storage.migration import from_format_1
 from daskrr.storage.values import pack_value, unpack_value
+from daskrr.table.format import Format
 from daskrr.table.schema import PARTS, Column, Schema
 from daskrr.table.target import Target, Task
 from daskrr.table.text import TextCode
@@ -23,6 +25,7 @@ from daskrr.version import __version__
 _MALFORMED = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError)
 #: A member's arrays of places. Most fit in 16 bits, which takes a fifth off the file.
 _PLACES = ("splits", "columns", "starts", "classes")
+_CODE_FIELDS = ("levels", "table", "flags", "unseen_share", "exact")
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +64,7 @@ def read_model(path: str | os.PathLike[str], storage_options: StorageOptions = N
         if data == MAGIC:  # Any other file, such as a large table given by mistake, is not read on.
             data += file.read()
     try:
-        return _unpack(read_archive(data))
+        return _unpack(read_archive(data), format_of(data))
     except ModelFileError as error:
         raise unloadable(path, str(error)) from None
     except _MALFORMED as error:
@@ -93,8 +96,8 @@ def _open(path: str, storage_options: StorageOptions) -> IO[bytes]:
 
 def _pack_schema(schema: Schema) -> dict[str, Any]:
     columns = [
-        {"name": column.name, "kind": column.kind, "parts": column.parts}
-        | ({"levels": column.code.levels, "table": column.code.table} if column.code else {})
+        {"name": column.name, "format": asdict(column.format), "parts": column.parts}
+        | ({"code": {name: getattr(column.code, name) for name in _CODE_FIELDS}} if column.code else {})
         for column in schema.columns
     ]
     return {"columns": columns, "named": schema.named, "constants": schema.constants}
@@ -113,9 +116,11 @@ def _widened(entry: dict[str, Any]) -> dict[str, Any]:
     return entry | {"splits": np.insert(splits, THRESHOLD, thresholds.view(np.int32), axis=1)}
 
 
-def _unpack(content: Any) -> Saved:
+def _unpack(content: Any, version: int) -> Saved:
     if not isinstance(content, dict) or "estimator" not in content:
         raise ModelFileError("it is a daskrr file of another kind, such as a part of a checkpoint")
+    if version == 1:
+        content = from_format_1(content)
     require(type(content["estimator"]) is str and type(content["daskrr"]) is str, "names")
     parameters, attributes = (
         {name: unpack_value(value) for name, value in content[part].items()} for part in ("parameters", "attributes")
@@ -151,15 +156,16 @@ def _unpack_schema(entry: dict[str, Any]) -> Schema:
 
 
 def _unpack_column(entry: dict[str, Any]) -> Column:
-    name, kind, parts = entry["name"], entry["kind"], tuple(entry["parts"])
-    require(type(name) is str and kind in ("number", "date", "text") and set(parts) <= set(PARTS), "columns")
-    if kind != "text":
-        return Column(name, kind, parts)
-    levels = tuple(entry["levels"])
-    require(not parts and all(level is None or type(level) is str for level in levels), "levels")
-    table = array_in(entry, "table", np.float64, len(levels) + 1, None)
-    require(table.shape[1], "table")
-    return Column(name, kind, code=TextCode(levels, table))
+    name, form, parts = entry["name"], Format(**entry["format"]), tuple(entry["parts"])
+    require(type(name) is str and form.quantity in ("number", "date", None) and set(parts) <= set(PARTS), "columns")
+    require(isinstance(form.unit, str | None) and (form.quantity or not parts), "columns")
+    if "code" not in entry:
+        return Column(name, form, parts)
+    code = TextCode(**entry["code"] | {"levels": tuple(entry["code"]["levels"]), "fold_tables": None})
+    require(all(level is None or type(level) is str for level in code.levels), "levels")
+    table = array_in(entry["code"], "table", np.float64, len(code.levels) + 1, None)
+    require(table.shape[1] and 0 <= code.flags <= len(code.levels) and 0 <= code.unseen_share <= 1, "table")
+    return Column(name, form, parts, code)
 
 
 def _unpack_target(entry: dict[str, Any]) -> Target:

@@ -1,123 +1,221 @@
-"""Read one pandas column as numbers, dates or text. An error names the column and the row."""
+"""One column of a table, of any type, as numbers, dates or distinct spellings."""
 
-from collections.abc import Hashable
-from typing import Any, Literal
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from daskrr.table.dates import Dates, parse_dates
+from daskrr.table.format import BOOLEAN, GAP_WORDS, SECONDS, Cell, Notation
 from daskrr.table.intake import RowNumbers
+from daskrr.table.numbers import Numbers, parse_numbers, plain_numbers
+from daskrr.table.spelling import as_text, mask, only, spell, tidy
 
-Kind = Literal["number", "date", "text"]
-
-_NUMBERS = {"floating", "integer", "mixed-integer-float", "decimal", "boolean", "timedelta", "timedelta64"}
-_DATES = {"datetime64", "datetime", "date", "period"}
-
-
-def kind_of(column: pd.Series, name: str) -> Kind:
-    dtype = column.dtype
-    if isinstance(dtype, pd.SparseDtype):
-        raise TypeError(f"Column {name!r} is sparse, and sparse input is not supported. Pass X.sparse.to_dense().")
-    if dtype.kind == "c":
-        raise ValueError(f"Complex data not supported. Split column {name!r} into its real and imaginary parts.")
-    if isinstance(dtype, pd.CategoricalDtype) or str(dtype).startswith("dictionary"):
-        return "text"
-    if dtype.kind in "biufm":
-        return "number"
-    if dtype.kind == "M":
-        return "date"
-    cells = column.dropna()
-    found = pd.api.types.infer_dtype(cells)
-    if found in _DATES:
-        return "date"
-    return "number" if found in _NUMBERS or _spells_measurements(cells) else "text"
+#: Among numbers or dates these mark a gap too, in any letter case. Among words they are words.
+_QUANTITY_GAPS = (
+    *(word.lower() for word in GAP_WORDS),
+    *("-", "--", "---", "–", "—", ".", "..", "??", "none", "nil", "missing", "n.a.", "n.a", "n/d", "-nan", "+nan"),
+    *("(null)", "(blank)", "not available", "#div/0!", "#value!", "#num!", "#null!", "#ref!"),
+)
+_NUMBER_OBJECTS = ("floating", "integer", "mixed-integer-float", "decimal", "boolean")
+_CONTAINERS = (list, tuple, set, dict, np.ndarray)
+#: A shorter column is quicker to spell cell by cell than to factorize.
+_FEW_ROWS = 16
 
 
-def _spells_measurements(cells: pd.Series) -> bool:
-    """Many different fractions are numbers, even as text or beside a stray "?". As categories they would be lost.
+@dataclass(eq=False)
+class Cells:
+    """Text is read once for each distinct spelling; `codes` gives each row its place among those."""
 
-    Whole numbers in text stay categories: they are often codes.
-    """
-    spellings = pd.Series(list({str(cell) for cell in cells.iloc[:: len(cells) // 256 + 1].tolist()}), dtype=object)
-    if len(spellings) <= 32:
-        return False
-    numbers = pd.to_numeric(spellings, errors="coerce")
-    return bool(numbers.notna().mean() >= 0.95 and (numbers % 1 > 0).mean() > 0.25)
+    column: pd.Series
+    name: str
+    rows: RowNumbers
+    notation: Notation = field(default_factory=Notation)
+    file: str = ""
 
+    def __post_init__(self) -> None:
+        if self.column.dtype.kind == "c":
+            raise ValueError(f"Complex data not supported. Split column {self.name!r} into real and imaginary parts.")
+        self._dates: dict[bool | None, Dates] = {}
+        self._category = self.column.dtype if isinstance(self.column.dtype, pd.CategoricalDtype) else None
+        if pa.types.is_dictionary(self._arrow_type):  # pandas can do little with Arrow's own kind of category.
+            array = _arrow(self.column)
+            listed = array.dictionary.drop_null().unique().to_pandas() if array.type.ordered else None
+            self._category = pd.CategoricalDtype(listed, array.type.ordered)
+            self.column = pd.Series(pd.arrays.ArrowExtensionArray(array.dictionary_decode()))
 
-def read_numbers(column: pd.Series, name: str, rows: RowNumbers) -> np.ndarray:
-    """Durations count in seconds. Text that spells a number is taken as that number."""
-    if column.dtype.kind in "biuf":
-        return column.to_numpy(np.float64, na_value=np.nan)
-    if column.dtype.kind == "m" or pd.api.types.infer_dtype(column) == "timedelta":
-        return pd.to_timedelta(column).dt.total_seconds().to_numpy(np.float64, na_value=np.nan)
-    cells = column.to_numpy(object, na_value=np.nan)
-    try:
-        return cells.astype(np.float64)
-    except (TypeError, ValueError):
-        for row, cell in zip(rows, cells, strict=True):
-            _refuse_container(cell, name, row)
-            try:
-                float(cell)
-            except (TypeError, ValueError):
-                raise ValueError(
-                    f"Column {name!r} holds numbers, but row {row} has {cell!r}. Replace it with a number or NaN, "
-                    "or train with the column in categorical_features."
-                ) from None
-        raise
+    def __len__(self) -> int:
+        return len(self.column)
 
+    @property
+    def is_category(self) -> bool:
+        return self._category is not None
 
-def read_dates(column: pd.Series, name: str, rows: RowNumbers) -> np.ndarray:
-    """Seconds since 1970, in UTC. Text must be in ISO 8601 form, as any other is ambiguous."""
-    if isinstance(column.dtype, pd.PeriodDtype):
-        column = column.dt.to_timestamp()
-    dates = column
-    if not (isinstance(column.dtype, np.dtype) and column.dtype.kind == "M"):
-        cells = column.astype(object).where(column.notna(), None) if column.dtype.kind != "M" else column
-        dates = pd.to_datetime(cells, format="ISO8601", utc=True, errors="coerce")
-        unread = column.notna().to_numpy() & (dates.isna().to_numpy() | (column.dtype.kind in "biuf"))
-        if unread.any():
-            first = int(unread.argmax())
-            raise ValueError(
-                f"Column {name!r} holds dates, but row {rows[first]} has {column.iloc[first]!r}. "
-                "Pass a datetime, or text such as 2024-01-31 or 2024-01-31T08:30."
-            )
-        dates = dates.dt.tz_localize(None)
-    ticks = dates.to_numpy("datetime64[us]", na_value=np.datetime64("NaT"))
-    return np.where(np.isnat(ticks), np.nan, ticks.view(np.int64) / 1e6)
+    @property
+    def order(self) -> tuple[str | None, ...] | None:
+        """An ordered category's values, from low to high."""
+        if self._category is None or not self._category.ordered:
+            return None
+        values = self._category.categories.tolist()
+        return tuple(dict.fromkeys(tidy(as_text([spell(value) for value in values])).to_pylist()))
 
+    @cached_property
+    def stored_numbers(self) -> Numbers | None:
+        """The rows' numbers, if that is the column's type. Durations count in seconds."""
+        column, kind = self.column, self.column.dtype.kind
+        if kind == "m" or self._objects == "timedelta":
+            values, unit = pd.to_timedelta(column).dt.total_seconds().to_numpy(np.float64, na_value=np.nan), SECONDS
+        elif kind in "biuf":
+            values, unit = column.to_numpy(np.float64, na_value=np.nan), BOOLEAN * (kind == "b")
+        elif pa.types.is_decimal(self._arrow_type):  # By way of text, it is rounded only once.
+            values, unit = _arrow(column).cast(pa.string()).cast(pa.float64()).to_numpy(zero_copy_only=False), ""
+        elif self._objects in _NUMBER_OBJECTS:
+            values = column.to_numpy(object, na_value=np.nan).astype(np.float64)
+            unit = BOOLEAN * (self._objects == "boolean")
+        else:
+            return None
+        return Numbers(self._without_markers(values), None, (unit,))
 
-def read_text(column: pd.Series, name: str, rows: RowNumbers) -> tuple[np.ndarray, list[str | None]]:
-    """Each row's place in a list of spellings, in which a gap is None. The list may repeat a spelling."""
-    if len(column) <= 16:
-        codes, values = np.arange(len(column)), column.tolist()
-    else:
-        try:
-            codes, uniques = pd.factorize(column)
-        except (TypeError, NotImplementedError):
-            codes, uniques = np.arange(len(column)), column
-        values = [*uniques.tolist(), None]  # A gap's code is -1.
-    for place, value in enumerate(values):
-        if type(value) is not str and value is not None:
-            _refuse_container(value, name, rows[int((codes == place).argmax())] if _is_container(value) else 0)
-            values[place] = _spell(value)
-    return codes, values
+    @cached_property
+    def stored_dates(self) -> Dates | None:
+        """The rows' times, if that is the column's type."""
+        column, stored = self.column, self._arrow_type
+        if pa.types.is_timestamp(stored) or pa.types.is_date(stored):
+            times = _arrow(column).cast(pa.timestamp("us"), safe=False).to_numpy(zero_copy_only=False)
+            return Dates(times, np.broadcast_to(bool(getattr(stored, "tz", None)), len(times)))
+        if isinstance(column.dtype, pd.PeriodDtype):
+            column = column.dt.to_timestamp()
+        if column.dtype.kind != "M":
+            return None
+        zoned = isinstance(column.dtype, pd.DatetimeTZDtype)
+        times = (column.dt.tz_convert(None) if zoned else column).to_numpy("datetime64[us]")
+        return Dates(times, np.broadcast_to(zoned, len(times)))
 
+    @cached_property
+    def plain_numbers(self) -> np.ndarray | None:
+        """The rows' numbers, if the column is text with nothing else in it. That needs no distinct spellings."""
+        numbers = plain_numbers(self.strings, self.notation) if self.strings is not None else None
+        return None if numbers is None else self._without_markers(numbers)
 
-def _spell(value: Hashable) -> str | None:
-    """1, 1.0 and "1" are one category, since a gap elsewhere in a column turns its integers into floats."""
-    if pd.isna(value):
-        return None
-    return str(int(value)) if isinstance(value, float | np.floating) and value.is_integer() else str(value)
-
-
-def _is_container(cell: Any) -> bool:
-    return isinstance(cell, list | tuple | set | dict | np.ndarray)
-
-
-def _refuse_container(cell: Any, name: str, row: int) -> None:
-    if _is_container(cell):
-        raise TypeError(
-            f"Column {name!r} has a {type(cell).__name__} in row {row}. Each cell of the X argument must be a string, "
-            "a number or a date: spread it over several columns, or drop the column."
+    @cached_property
+    def strings(self) -> pa.Array | None:
+        """The rows, if they are text in Arrow's form. An empty one is null."""
+        stored = self._arrow_type
+        in_arrow = getattr(self.column.dtype, "storage", "") == "pyarrow" and isinstance(
+            self.column.dtype, pd.StringDtype
         )
+        if not (in_arrow or pa.types.is_string(stored) or pa.types.is_large_string(stored)):
+            return None
+        text = _arrow(self.column)
+        filled = pc.greater(pc.binary_length(text), 0)
+        return only(text, filled) if filled.false_count else text
+
+    @property
+    def codes(self) -> np.ndarray:
+        return self._distinct[0]
+
+    @cached_property
+    def spellings(self) -> list[str | None]:
+        """As the table has them, with None for a null. A spelling may repeat."""
+        values = self._distinct[1]
+        return values.to_pylist() if isinstance(values, pa.Array) else [spell(value) for value in values]
+
+    @cached_property
+    def were_text(self) -> np.ndarray:
+        """Which spellings are the table's own text, and not a number or a date that was spelled here."""
+        values = self._distinct[1]
+        if isinstance(values, pa.Array):
+            return mask(values.is_valid())
+        return np.array([isinstance(value, str) for value in values], bool)
+
+    @cached_property
+    def text(self) -> pa.Array:
+        """The tidy spellings, with null for a gap."""
+        values, notation = self._distinct[1], self.notation
+        text = tidy(values.cast(pa.large_string()) if isinstance(values, pa.Array) else as_text(self.spellings))
+        gaps = [marker.strip() for marker in notation.na] + list(GAP_WORDS) * (
+            notation.default_na and not notation.typed
+        )
+        return only(text, pc.invert(pc.is_in(text, as_text(gaps)))) if gaps else text
+
+    @cached_property
+    def filled(self) -> pa.Array:
+        """`text` as a column of quantities reads it, in which more words are gaps."""
+        if not self.notation.default_na:
+            return self.text
+        return only(self.text, pc.invert(pc.is_in(pc.ascii_lower(self.text), as_text(_QUANTITY_GAPS))))
+
+    @cached_property
+    def numbers(self) -> Numbers:
+        """Of the spellings. A number that `na` names is not yet a gap; see `is_marker`."""
+        return parse_numbers(self.filled, self.notation)
+
+    def dates(self, day_first: bool | None) -> Dates:
+        """Of the spellings."""
+        if day_first not in self._dates:
+            self._dates[day_first] = parse_dates(self.filled, self.notation, day_first)
+        return self._dates[day_first]
+
+    def is_marker(self, values: np.ndarray) -> np.ndarray:
+        """Which numbers stand for a gap: -999 as a marker covers -999.0."""
+        return np.isin(values, parse_numbers(as_text(self.notation.na), self.notation).values)
+
+    def first(self, flags: np.ndarray) -> Cell | None:
+        """The first of the rows that are flagged."""
+        if not flags.any():
+            return None
+        at = int(flags.argmax())
+        value = self.column.iloc[at]
+        text = "" if pd.isna(value) is True else str(value)
+        return Cell(text.strip() if self.file else text, int(self.rows[at]), self.file)
+
+    def first_spelled(self, flags: np.ndarray) -> Cell | None:
+        """The first row whose spelling is flagged."""
+        return self.first(flags[self.codes]) if flags.any() else None
+
+    @property
+    def has_gap(self) -> bool:
+        """As a column of quantities."""
+        return bool(np.isnan(self.stored_numbers.values).any() if self.stored_numbers else self.filled.null_count)
+
+    def _without_markers(self, values: np.ndarray) -> np.ndarray:
+        return np.where(self.is_marker(values), np.nan, values) if self.notation.na else values
+
+    @property
+    def _arrow_type(self) -> pa.DataType:
+        return getattr(self.column.dtype, "pyarrow_dtype", pa.null())
+
+    @cached_property
+    def _objects(self) -> str:
+        """What pandas makes of a column of objects."""
+        return pd.api.types.infer_dtype(self.column) if self.column.dtype == object else ""
+
+    @cached_property
+    def _distinct(self) -> tuple[np.ndarray, Any]:
+        """Each row's place among the distinct values, which are a list or Arrow's text."""
+        column = self.column
+        # Among mixed objects, a hash would take True for 1.
+        if len(column) <= _FEW_ROWS or self._objects.startswith("mixed") or pa.types.is_nested(self._arrow_type):
+            codes, values = np.arange(len(column)), column.tolist()
+            for at in (at for at, value in enumerate(values) if isinstance(value, _CONTAINERS)):
+                raise TypeError(
+                    f"Column {self.name!r} has a {type(values[at]).__name__} in row {self.rows[at]}. Each cell of "
+                    "the X argument must be a string, a number or a date: spread it over several columns, or "
+                    f"leave it out{' with --drop' * bool(self.file)}."
+                )
+            return codes, values
+        if self.strings is not None:
+            encoded = _arrow(column).dictionary_encode("encode")
+            return encoded.indices.to_numpy(), encoded.dictionary
+        codes, uniques = pd.factorize(column)
+        values = uniques.tolist()
+        return (np.where(codes < 0, len(values), codes), [*values, None]) if codes.min() < 0 else (codes, values)
+
+
+def _arrow(column: pd.Series) -> pa.Array:
+    array = pa.array(column)
+    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array

@@ -1,4 +1,4 @@
-"""Accept a user's rows: a 2-D array of numbers stays one, and all else becomes a pandas DataFrame."""
+"""Accept a user's rows: an array of numbers or a sparse matrix stays one, and all else becomes a pandas DataFrame."""
 
 import sys
 from collections import Counter
@@ -9,14 +9,35 @@ import numpy as np
 
 MAX_COLUMNS = 50_000
 
-#: A 2-D NumPy array of numbers, or a pandas DataFrame.
+#: A 2-D NumPy array of numbers, `SparseRows`, or a pandas DataFrame.
 Table = Any
 #: The numbers of some rows in the user's whole table, for messages.
 RowNumbers = range | np.ndarray
 
 
+class SparseRows:
+    """A sparse matrix whose rows can be sliced. It is made dense only a block at a time."""
+
+    ndim = 2
+
+    def __init__(self, matrix: Any) -> None:
+        self.matrix, self.shape, self.dtype = matrix, matrix.shape, matrix.dtype
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, rows: Any) -> "SparseRows":
+        return SparseRows(self.matrix[rows])
+
+
 def is_lazy(data: Any) -> bool:
+    if type(data).__module__.startswith("xarray"):  # It has Dask's methods even in memory.
+        return bool(data.chunks)
     return hasattr(data, "__dask_graph__")
+
+
+def is_records(data: Any) -> bool:
+    return isinstance(data, list | tuple) and bool(data) and isinstance(data[0], Mapping)
 
 
 def is_frame(data: Any) -> bool:
@@ -24,7 +45,7 @@ def is_frame(data: Any) -> bool:
 
 
 def as_table(X: Any) -> Table:
-    if type(X) is not np.ndarray and not is_frame(X):
+    if type(X) not in (np.ndarray, SparseRows) and not is_frame(X):
         X = _convert(X)
     if X.ndim != 2:
         raise ValueError(
@@ -39,28 +60,27 @@ def as_table(X: Any) -> Table:
         if not X.columns.is_unique:
             repeated = [name for name, count in Counter(X.columns).items() if count > 1]
             raise ValueError(f"X has more than one column named {repeated[0]!r}. Rename or drop one.")
-        return X
+        return _without_views(X)
     if X.dtype.kind == "c":
         raise ValueError("Complex data not supported. Pass the real and imaginary parts of X as columns.")
     if X.dtype.kind in "biuf":
         return X
     import pandas as pd
 
-    return pd.DataFrame(X)
+    return pd.DataFrame(X, dtype=object if X.dtype.kind == "O" else None)
 
 
 def _convert(X: Any) -> Table:
-    if hasattr(X, "nnz"):
-        raise TypeError("X is sparse, and sparse input is not supported. Pass X.toarray(), or fewer columns.")
+    if hasattr(X, "tocsr"):
+        return SparseRows(X.tocsr()) if X.ndim == 2 else X
+    if hasattr(X, "__arrow_c_stream__") and hasattr(X, "schema"):
+        return _from_arrow(X)
     if hasattr(X, "to_pandas"):
         return X.to_pandas()
     if isinstance(X, np.ma.MaskedArray):
-        return np.ma.filled(X.astype(float), np.nan)
-    if isinstance(X, Mapping) or (isinstance(X, list) and X and isinstance(X[0], Mapping)):
-        import pandas as pd
-
-        one_row = isinstance(X, Mapping) and not any(np.ndim(cell) for cell in X.values())
-        return pd.DataFrame([X] if one_row else X)
+        return unmasked(X)
+    if isinstance(X, Mapping) or is_records(X):
+        return _from_dicts(X)
     try:
         array = np.asarray(X)
     except ValueError as error:
@@ -69,6 +89,70 @@ def _convert(X: Any) -> Table:
         raise TypeError(f"X must be an array or a table in memory, or a Dask collection, not {type(X).__name__}.")
     # NumPy would turn the numbers beside a text cell into text.
     return np.asarray(X, object) if array.dtype.kind in "US" and isinstance(X, list | tuple) else array
+
+
+def unmasked(array: np.ndarray) -> np.ndarray:
+    """A masked cell is a gap."""
+    if not np.ma.is_masked(array):
+        return np.asarray(array)
+    return np.ma.filled(array.astype(float if array.dtype.kind in "biuf" else object), np.nan)
+
+
+def _from_arrow(X: Any) -> Table:
+    """All but floats keep Arrow's types, in which a gap does not turn a column's integers into floats."""
+    import pandas as pd
+    import pyarrow as pa
+
+    def dtype(kind: pa.DataType) -> Any:
+        return None if pa.types.is_floating(kind) else pd.ArrowDtype(kind)
+
+    table = X.to_arrow() if hasattr(X, "to_arrow") else pa.table(X)
+    fields = [field.with_type(without_view(field.type)) for field in table.schema]
+    return table.cast(pa.schema(fields, table.schema.metadata)).to_pandas(types_mapper=dtype)
+
+
+def without_view(kind: Any) -> Any:
+    """Few of Arrow's functions take its `string_view`."""
+    import pyarrow as pa
+
+    if pa.types.is_dictionary(kind):
+        return pa.dictionary(kind.index_type, without_view(kind.value_type), kind.ordered)
+    return pa.large_string() if pa.types.is_string_view(kind) else kind
+
+
+def _without_views(frame: Any) -> Table:
+    import pandas as pd
+
+    kinds = frame.dtypes.tolist()
+    views = {own for own in kinds if type(own) is pd.ArrowDtype and "string_view" in str(own)}
+    for j in (j for j, own in enumerate(kinds) if views and own in views):
+        import pyarrow as pa
+
+        frame = frame.copy(deep=False)
+        frame.isetitem(
+            j, pd.arrays.ArrowExtensionArray(pa.array(frame.iloc[:, j]).cast(without_view(kinds[j].pyarrow_dtype)))
+        )
+    return frame
+
+
+def _from_dicts(X: Any) -> Table:
+    """Cells stay the objects that they are, so that none changes with the others in its column."""
+    import pandas as pd
+
+    if isinstance(X, Mapping) and any(np.ndim(cell) for cell in X.values()):
+        return pd.DataFrame(
+            {name: pd.array(own, object) if isinstance(own, list) else own for name, own in X.items()}, copy=False
+        )
+    rows = [X] if isinstance(X, Mapping) else X
+    for number in (number for number, row in enumerate(rows) if not isinstance(row, Mapping)):
+        raise TypeError(f"The rows of X are dicts, but row {number} is a {type(rows[number]).__name__}.")
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    cells = np.fromiter((row.get(name) for row in rows for name in names), object, len(rows) * len(names))
+    return pd.DataFrame(cells.reshape(len(rows), len(names)), columns=pd.Index(names, object), dtype=object, copy=False)
+
+
+def dense(table: Table) -> Table:
+    return table.matrix.toarray() if isinstance(table, SparseRows) else table
 
 
 def take_rows(table: Table, rows: Any) -> Table:
@@ -88,7 +172,5 @@ def join_tables(tables: list[Table]) -> Table:
         return np.concatenate(tables)
     import pandas as pd
 
-    joined = pd.concat(tables, ignore_index=True)
-    # Category lists that differ between partitions join as plain values, which may look like numbers.
-    lost = {name: "category" for name, kind in tables[0].dtypes.items() if kind == "category"}
-    return joined.astype(lost)
+    # Category lists may differ between partitions. Such a column joins as its values.
+    return pd.concat(tables, ignore_index=True)

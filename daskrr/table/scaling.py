@@ -19,6 +19,8 @@ _LARGEST = 1e30
 _MARGIN = 0.25
 #: Robust scaling is linear up to this many deviations from the centre.
 _BEND = 4
+#: A column has a sentinel if its different values are this many times less spread than its rows.
+_SENTINEL_SPREADS = 20
 
 
 def learn_scaling(numbers: np.ndarray, scaling: Scaling) -> np.ndarray:
@@ -26,16 +28,26 @@ def learn_scaling(numbers: np.ndarray, scaling: Scaling) -> np.ndarray:
     step = -(-len(numbers) // min(_ROWS, max(256, _CELLS // numbers.shape[1])))
     ordered = numbers[::step].T.astype(np.float64, order="C")
     ordered.sort()  # Gaps sort last.
-    last = np.maximum((ordered == ordered).sum(1) - 1, 0)
-    low, centre, high = (np.nan_to_num(ordered[np.arange(len(last)), (last * q).astype(int)]) for q in (0.1, 0.5, 0.9))
-    spread = high / 2.56 - low / 2.56
+    median, spread = _centre_and_spread(ordered)
+    centre, sentinels = median.copy(), np.zeros(len(median), bool)
     for j in np.flatnonzero(spread == 0):  # Mostly one value: take the scale of the others, from all rows.
         gaps = np.abs(numbers[:, j].astype(np.float64) - centre[j])
         gaps = np.sort(gaps[gaps > 0])
         spread[j] = gaps[len(gaps) // 2] / 2 if len(gaps) else 1
+        if len(gaps) and gaps[-1] - gaps[0] < gaps[0] / 2:  # They are all far away, so that value may be a sentinel.
+            others = numbers[np.abs(numbers[:, j].astype(np.float64) - centre[j]) > 0, j][: ordered.shape[1]]
+            ordered[j] = np.nan
+            ordered[j, : len(others)] = np.sort(others)
+    if scaling != "linear":
+        # A value such as 999999999 in many rows would leave the others too close together for float32 or a mixture.
+        ordered[:, 1:][ordered[:, 1:] == ordered[:, :-1]] = np.nan
+        ordered.sort()
+        own_centre, own_spread = _centre_and_spread(ordered)
+        sentinels = (own_spread > 0) & (own_spread < spread / _SENTINEL_SPREADS)
+        centre[sentinels], spread[sentinels] = own_centre[sentinels], own_spread[sentinels]
 
     constants = np.empty((CONSTANTS, len(centre)))
-    constants[FILL], constants[CENTRE], constants[SPREAD] = centre, centre, spread
+    constants[FILL], constants[CENTRE], constants[SPREAD] = median, centre, spread
     constants[BEND], constants[FACTOR] = _BEND if scaling == "robust" else np.inf, 1
     constants[LOW], constants[HIGH] = -_LARGEST, _LARGEST
     if scaling == "raw":
@@ -43,8 +55,15 @@ def learn_scaling(numbers: np.ndarray, scaling: Scaling) -> np.ndarray:
         constants[CENTRE, fits], constants[SPREAD, fits] = 0, 1
     else:
         deviation = apply_scaling(numbers[::step], constants)[0][:, : len(centre)].std(0, dtype=np.float64)
-        constants[FACTOR] = 1 / np.where(deviation > 0, np.maximum(deviation, 0.2), 1)
+        constants[FACTOR] = 1 / np.where((deviation > 0) & ~sentinels, np.maximum(deviation, 0.2), 1)
     return constants
+
+
+def _centre_and_spread(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of each sorted row, from its quantiles."""
+    last = np.maximum((ordered == ordered).sum(1) - 1, 0)
+    low, centre, high = (np.nan_to_num(ordered[np.arange(len(last)), (last * q).astype(int)]) for q in (0.1, 0.5, 0.9))
+    return centre, high / 2.56 - low / 2.56
 
 
 def apply_scaling(numbers: np.ndarray, constants: np.ndarray, out: np.ndarray | None = None) -> tuple[np.ndarray, bool]:

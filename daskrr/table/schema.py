@@ -4,47 +4,83 @@ Feature `j` is the main one of column `j`. Further features (gap flags, calendar
 text column) follow those of all columns.
 """
 
-import difflib
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from daskrr.kernels.tile import padded
-from daskrr.table.intake import RowNumbers, Table, is_frame, is_numeric
-from daskrr.table.scaling import Scaling, apply_scaling, learn_scaling
-from daskrr.table.text import TextCode, learn_text
+from daskrr.table.format import Format, excerpt
+from daskrr.table.hashing import hash_rows, scramble
+from daskrr.table.intake import (
+    RowNumbers,
+    SparseRows,
+    Table,
+    as_table,
+    dense,
+    is_frame,
+    is_numeric,
+    is_records,
+    take_rows,
+)
+from daskrr.table.names import find_names, listing, near_names
+from daskrr.table.scaling import apply_scaling
+from daskrr.table.text import FOLDS, LEAST_UNSEEN, TextCode
 
-_DAY = 86_400
-#: What a number or a date can give besides itself.
+if TYPE_CHECKING:
+    from daskrr.table.cells import Cells
+
+DAY = 86_400
+#: What a number or a date can give besides its column's main feature.
 PARTS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "value": np.asarray,
     "missing": np.isnan,
-    "hour": lambda seconds: seconds % _DAY / 3600,
-    "weekday": lambda seconds: (seconds // _DAY + 3) % 7,
-    "day of year": lambda seconds: seconds // _DAY % 365.2425,
+    "hour": lambda seconds: seconds % DAY / 3600,
+    "weekday": lambda seconds: (seconds // DAY + 3) % 7,
+    "day of year": lambda seconds: seconds // DAY % 365.2425,
 }
+#: A sparse matrix is made dense in blocks of about this many cells.
+_DENSE_CELLS = 1 << 22
+#: Whether most of a column's values are unseen is judged on at most this many rows.
+_CHECKED_ROWS = 256
 
 
 @dataclass(frozen=True, eq=False)
 class Column:
+    """Its features are those of its `code`, or else its quantity; and then its `parts`."""
+
     name: str
-    kind: Literal["number", "date", "text"] = "number"
+    format: Format = field(default_factory=Format)
     parts: tuple[str, ...] = ()
     code: TextCode | None = None
 
     @property
+    def kind(self) -> str:
+        return "text" if self.code else self.format.quantity or "unused"
+
+    @property
     def extra(self) -> int:
-        return self.code.table.shape[1] - 1 if self.code else len(self.parts)
+        return (self.code.table.shape[1] - 1 if self.code else 0) + len(self.parts)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether numbers are its main feature as they stand."""
+        return self.kind == "number" and not self.format.coded and self.format.unit in (None, "")
 
 
 @dataclass(frozen=True, eq=False)
 class Schema:
     columns: tuple[Column, ...]
-    #: Whether the names are the user's own text, and must therefore be matched.
+    #: Whether the names are the user's own text.
     named: bool
     constants: np.ndarray
+    #: In training: whether rows are dealt into folds by their cells, which keeps copies of a row together.
+    has_copies: bool = False
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {own.name: getattr(self, own.name) for own in fields(self)}
 
     @cached_property
     def names(self) -> list[str]:
@@ -60,29 +96,43 @@ class Schema:
     def width(self) -> int:
         return padded(len(self.sources))
 
+    @property
+    def is_positional(self) -> bool:
+        """Whether training's names were only positions: an array's, or a DataFrame's default ones."""
+        return not self.named and (self.names[0] == "x0" or _are_positions(self.names))
+
     @cached_property
     def _special(self) -> list[tuple[int, Column]]:
-        return [(j, column) for j, column in enumerate(self.columns) if column.kind != "number" or column.parts]
+        return [(j, column) for j, column in enumerate(self.columns) if not column.is_plain or column.parts]
 
     def for_prediction(self) -> "Schema":
         codes = [replace(c, code=c.code.for_prediction()) if c.code else c for c in self.columns]
-        return replace(self, columns=tuple(codes))
+        return replace(self, columns=tuple(codes), has_copies=False)
 
-    def select(self, table: Table, owner: str = "the model") -> Table:
-        """The training columns in their order: by name if both sides have names, else by position."""
-        if is_frame(table) and (self.named or self.names[0] != "x0"):  # An array's columns have made-up names.
+    def with_formats(self, changes: Mapping[str, Mapping[str, Any]]) -> "Schema":
+        """With some fields of some columns' formats changed."""
+        columns = (replace(own, format=replace(own.format, **changes.get(own.name, {}))) for own in self.columns)
+        return replace(self, columns=tuple(columns))
+
+    def select(self, X: Any, owner: str = "the model") -> Table:
+        """A table of the training columns in their order: by name if both sides have names, else by position."""
+        table = as_table(X)
+        if is_frame(table) and (self.named or self.names[0] != "x0"):
             labels = table.columns.tolist()
             names = [str(label) for label in labels]
-            if names == self.names:
-                return table
-            places = {name: place for place, name in enumerate(names)}
-            absent = [name for name in self.names if name not in places]
-            if not absent:
-                return table.iloc[:, [places[name] for name in self.names]]
-            if self.named and any(isinstance(label, str) for label in labels):
-                near = difflib.get_close_matches(absent[0], set(names) - set(self.names), 1)
+            found = find_names(self.names, names)
+            if len(found) == len(self.columns):
+                places = {name: place for place, name in enumerate(names)}
+                order = [places[found[name]] for name in self.names]
+                if is_records(X):
+                    _require_keys(X, [labels[place] for place in order])
+                return table if names == self.names else table.iloc[:, order]
+            unnamed = _are_positions(names) and not isinstance(labels[0], str)
+            if not unnamed and (found or not self.is_positional):
+                absent = [name for name in self.names if name not in found]
+                near = near_names(absent[0], set(names) - set(found.values()))
                 hint = f"Is {near[0]!r} the same column?" if near else "Add it, with NaN where it is unknown."
-                raise ValueError(f"X lacks the column {', '.join(map(repr, absent[:5]))} that fit had. {hint}")
+                raise ValueError(f"X lacks the column {listing(absent)} that fit had. {hint}")
         if table.shape[1] != len(self.columns):
             raise ValueError(
                 f"X has {table.shape[1]} features, but {owner} is expecting {len(self.columns)} features as input."
@@ -90,111 +140,99 @@ class Schema:
         return table
 
     def encode(
-        self, table: Table, rows: RowNumbers, folds: np.ndarray | None = None, out: np.ndarray | None = None
+        self, table: Table, rows: RowNumbers, positions: np.ndarray | None = None, out: np.ndarray | None = None
     ) -> np.ndarray:
-        """The features of a selected table. `rows` are for messages; training rows come with their `folds`."""
-        numbers = self._numbers(table, rows, folds)
-        features, finite = apply_scaling(numbers, self.constants, out)
-        if not finite:
-            _refuse_inf(numbers, self.names, rows)
-        return features
+        """The features of a selected table. `rows` are for messages.
 
-    def _numbers(self, table: Table, rows: RowNumbers, folds: np.ndarray | None) -> np.ndarray:
-        if not self._special and is_numeric(table):
-            return _as_numbers(table)
-        p = len(self.columns)
-        numbers = np.empty((len(self.sources), len(table)))
-        plain = is_numeric(table) and all(column.kind == "number" for _, column in self._special)
-        if plain:
-            numbers[:p] = _as_numbers(table).T
+        Training rows come with their `positions` among all such rows, which deal them into folds.
+        """
+        out = np.empty((len(table), self.width), np.float32) if out is None else out
+        step = max(1, _DENSE_CELLS // self.width if isinstance(table, SparseRows) else len(table))
+        for start in range(0, len(table), step):
+            block = slice(start, start + step)
+            own = dense(table[block]) if isinstance(table, SparseRows) else table
+            numbers = self.numbers(own, rows[block], None if positions is None else positions[block])
+            if not apply_scaling(numbers, self.constants, out[block])[1]:
+                refuse_inf(numbers, self.names, rows[block])
+        return out
+
+    def numbers(self, table: Table, rows: RowNumbers, positions: np.ndarray | None) -> np.ndarray:
+        """The features before they are scaled."""
+        numeric, p = is_numeric(table), len(self.columns)
+        if numeric and not self._special:
+            return as_numbers(table)
+        numbers, places = np.empty((len(self.sources), len(table))), {}
+        if numeric:
+            numbers[:p] = as_numbers(table).T
+        for j, column in self._special if numeric else enumerate(self.columns):
+            if not (numeric and column.is_plain):
+                from daskrr.table.reading import read_places, read_quantity
+
+                cells = cells_of(table, j, column.name, rows)
+                numbers[j] = read_quantity(cells, column.format)
+                if column.code:
+                    places[j] = read_places(cells, column.format, column.code, strict=positions is None)
+        folds = None
+        if places and positions is not None:
+            folds = folds_of(hash_rows([*numbers[:p], *places.values()], len(table)) if self.has_copies else positions)
         at = p
-        for j, column in self._special if plain else enumerate(self.columns):
-            values = numbers[j] if plain else _read(table, j, column, rows)
+        for j, column in self._special:
+            for i, part in enumerate(column.parts, at + column.extra - len(column.parts)):
+                numbers[i] = PARTS[part](numbers[j])
             if column.code:
-                features = column.code.look_up(values[0], values[1], folds).T
-                numbers[j], numbers[at : at + column.extra] = features[0], features[1:]
-            else:
-                numbers[j] = values
-                for i, part in enumerate(column.parts):
-                    numbers[at + i] = PARTS[part](values)
+                features = column.code.features(places[j], folds).T
+                numbers[j], numbers[at : at + len(features) - 1] = features[0], features[1:]
             at += column.extra
         return numbers.T
 
+    def doubts(self, table: Table) -> Iterator[str]:
+        """A message for each text column of a selected table that is mostly unseen values, unlike in training."""
+        codes = [(j, own, own.code) for j, own in self._special if own.code and own.code.unseen_share < 0.4]
+        if not codes or len(table) < LEAST_UNSEEN:
+            return
+        from daskrr.table.reading import mostly_unseen
 
-def _as_numbers(table: Table) -> np.ndarray:
+        step = -(-len(table) // _CHECKED_ROWS)
+        some = dense(take_rows(table, slice(None, None, step)))
+        for j, column, code in codes:
+            if cell := mostly_unseen(cells_of(some, j, column.name, range(0, len(table), step)), column.format, code):
+                known = listing([level for level in code.levels[:3] if level is not None])
+                yield (
+                    f"Most values of column {column.name!r} are unseen, such as {excerpt(cell.text)}. "
+                    f"Training had {known}. Check that it is the same column."
+                )
+
+
+def folds_of(numbers: np.ndarray) -> np.ndarray:
+    return scramble(numbers) % FOLDS
+
+
+def as_numbers(table: Table) -> np.ndarray:
     return table.to_numpy(np.float64) if is_frame(table) else table
 
 
-def _read(table: Table, j: int, column: Column, rows: RowNumbers) -> Any:
+def cells_of(table: Table, j: int, name: str, rows: RowNumbers) -> "Cells":
+    """NumPy tables of plain numbers never come here, so they need neither pandas nor Arrow."""
     import pandas as pd
 
-    from daskrr.table import cells
+    from daskrr.table.cells import Cells
 
-    reader = {"number": cells.read_numbers, "date": cells.read_dates, "text": cells.read_text}[column.kind]
-    return reader(table[table.columns[j]] if is_frame(table) else pd.Series(table[:, j]), column.name, rows)
+    return Cells(table[table.columns[j]] if is_frame(table) else pd.Series(table[:, j]), name, rows)
 
 
-def _refuse_inf(numbers: np.ndarray, names: list[str], rows: RowNumbers) -> None:
+def refuse_inf(numbers: np.ndarray, names: list[str], rows: RowNumbers) -> None:
     for row, j in np.argwhere(np.isinf(numbers))[:1]:
         raise ValueError(f"Column {names[j]!r} has inf in row {rows[row]}. Replace it with a number or NaN.")
 
 
-@dataclass(frozen=True)
-class Evidence:
-    """What a schema is learned from: rows of the sample, their numbers in the table, and their targets in brief."""
-
-    table: Table
-    rows: np.ndarray
-    target: np.ndarray
-    weight: np.ndarray
-    folds: np.ndarray
+def _are_positions(names: list[str]) -> bool:
+    return names == [str(j) for j in range(len(names))]
 
 
-def learn_schema(sample: Evidence, categorical: Any, scaling: Scaling) -> Schema:
-    table, rows = sample.table, sample.rows
-    labels = table.columns.tolist() if is_frame(table) else None
-    names = [str(label) for label in labels] if labels else [f"x{j}" for j in range(table.shape[1])]
-    marked = _marked(categorical, names)
-    gaps: Any = np.isnan(_as_numbers(table).min(0)) if is_numeric(table) else None
-    columns = []
-    for j, name in enumerate(names):
-        if gaps is not None and j not in marked:
-            columns.append(Column(name, parts=("missing",) * bool(gaps[j])))
-        else:
-            columns.append(_learn_column(sample, j, name, j in marked))
-    draft = Schema(tuple(columns), all(isinstance(label, str) for label in labels or [None]), np.empty(0))
-    numbers = draft._numbers(table, rows, sample.folds)
-    _refuse_inf(numbers, names, rows)
-    return replace(draft, constants=learn_scaling(numbers, scaling))
-
-
-def _learn_column(sample: Evidence, j: int, name: str, marked: bool) -> Column:
-    from daskrr.table.cells import kind_of
-
-    column = Column(name, "text" if marked else kind_of(sample.table.iloc[:, j], name))
-    values = _read(sample.table, j, column, sample.rows)
-    if column.kind == "text":
-        return replace(column, code=learn_text(values[0], values[1], sample.target, sample.weight, sample.folds))
-    known = values[~np.isnan(values)]
-    parts = ["missing"] if 0 < len(known) < len(values) else []
-    if column.kind == "date" and len(known):
-        # A cycle says something new only once it has come round again.
-        periods = {"hour": _DAY, "weekday": 7 * _DAY, "day of year": 365 * _DAY}
-        parts += [part for part in periods if np.ptp(known) > periods[part] and np.ptp(PARTS[part](known)) > 0]
-    return replace(column, parts=tuple(parts))
-
-
-def _marked(categorical: Any, names: list[str]) -> set[int]:
-    """The positions that `categorical_features` gives as names, positions or a mask."""
-    chosen = [] if categorical is None else list(categorical)
-    if chosen and all(isinstance(item, bool | np.bool_) for item in chosen):
-        if len(chosen) != len(names):
-            raise ValueError(f"categorical_features is a mask of {len(chosen)}, but X has {len(names)} columns.")
-        return set(np.flatnonzero(chosen).tolist())
-    for item in chosen:
-        known = (
-            item in names if isinstance(item, str) else isinstance(item, int | np.integer) and 0 <= item < len(names)
-        )
-        if not known:
-            raise ValueError(f"categorical_features has {item!r}, which is not the name or position of a column of X.")
-    return {names.index(item) if isinstance(item, str) else int(item) for item in chosen}
+def _require_keys(records: Any, keys: list[Any]) -> None:
+    """A key that one dict lacks is refused among others as it is alone: it may be misspelled."""
+    wanted = set(keys)
+    for number, row in enumerate(records):
+        if not row.keys() >= wanted:
+            absent = [str(key) for key in keys if key not in row]
+            raise ValueError(f"Row {number} of X lacks the column {listing(absent)} that fit had. Add it, as None.")

@@ -1,10 +1,11 @@
 """Check targets and weights, and number the classes."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
+
+from daskrr.table.intake import unmasked
 
 Task = Literal["regression", "classification", "density"]
 
@@ -25,15 +26,21 @@ class Target:
     def n_classes(self) -> int:
         return 0 if self.classes is None else self.width
 
-    @cached_property
-    def _places(self) -> dict[Any, int]:
-        return {label: place for place, label in enumerate([] if self.classes is None else self.classes.tolist())}
+    def places_of(self, labels: np.ndarray) -> np.ndarray:
+        """Each label's place in `classes`, or -1. One that is not there may match a class's spelling loosely."""
+        classes = [] if self.classes is None else self.classes.tolist()
+        known = {label: place for place, label in enumerate(classes)}
+        places = np.array([known.get(label, -1) for label in labels.tolist()], np.int32)
+        if (places < 0).any():
+            from daskrr.table.spelling import Vocabulary, spell
+
+            loose = Vocabulary([spell(label) for label in classes]).find([spell(label) for label in labels.tolist()])
+            places = np.where(places < 0, np.maximum(loose, -1), places).astype(np.int32)
+        return places
 
     def encode(self, answers: "Answers") -> np.ndarray:
         """Regression targets as they are; labels as places in `classes`, or -1 for one that is not there."""
-        if answers.labels is None:
-            return answers.values
-        return np.array([self._places.get(label, -1) for label in answers.labels.tolist()], np.int32)[answers.values]
+        return answers.values if answers.labels is None else self.places_of(answers.labels)[answers.values]
 
     def dense(self, encoded: np.ndarray) -> np.ndarray:
         """What a perfect model would predict."""
@@ -76,7 +83,8 @@ def as_array(values: Any, name: str) -> np.ndarray:
     """A target or weight column from any library as a NumPy array."""
     if hasattr(values, "nnz"):
         raise TypeError(f"{name} is sparse, and sparse input is not supported. Pass {name}.toarray().")
-    array = np.asarray(values.to_pandas() if hasattr(values, "to_pandas") else values)
+    array = values.to_pandas() if hasattr(values, "to_pandas") else values
+    array = unmasked(array) if isinstance(array, np.ma.MaskedArray) else np.asarray(array)
     if array.ndim == 0:
         raise ValueError(f"{name} must have one value for each row of X, not the single value {values!r}.")
     if array.dtype.kind == "c":

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import daskrr
-from daskrr.cli.files import delimited
+from daskrr.files import delimited
 
 
 def test_predictions_come_in_order_with_kept_columns_and_probabilities(run, fit, houses, monkeypatch):
@@ -119,3 +119,19 @@ def test_tune_ranks_candidates_and_saves_the_best(run, target, score):
 )
 def test_tune_refuses_a_bad_candidate_before_the_search(run, grid, message):
     assert message in run(f"tune houses.csv --target price --grid {grid}", code=2).stderr
+
+
+def test_kept_columns_are_as_the_file_has_them(run, fit, houses):
+    fit()
+    houses[:2].assign(id=pd.array([2**60 + 1, None], "Int64")).to_parquet("new.parquet")
+    houses[:2].assign(id=["007", "NA"]).to_csv("new.csv", index=False)
+    for name, ids in ("new.parquet", [str(2**60 + 1), ""]), ("new.csv", ["007", "NA"]):
+        assert [line.split(",")[0] for line in run(f"predict model {name} --keep id --out -").stdout.split()[1:]] == ids
+
+
+def test_unseen_values_are_warned_of_once_and_numbers_need_categorical(run, fit, houses, monkeypatch):
+    fit()
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 4000)
+    houses.assign(town=houses.index).to_csv("new.csv", index=False)
+    assert "--categorical 'town'" in run("predict model new.csv --out -", code=2).stderr
+    assert run("predict model new.csv --categorical town --out -").stderr.count("column 'town' are unseen") == 1

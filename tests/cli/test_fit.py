@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import daskrr
-from daskrr.cli.files import data
+from daskrr.files import dataset
 
 FEATURES = ["area", "age", "town", "listed"]
 
@@ -87,8 +87,8 @@ def test_weights_and_categories_reach_the_estimator(fit, houses):
 def test_large_table_gives_the_split_and_model_of_a_small_one(fit, monkeypatch, houses):
     line = "houses.csv --target sold --test-size 0.25"
     small, expected = fit(line), daskrr.load("model").predict_proba(houses)
-    monkeypatch.setattr(data, "SMALL_BYTES", 0)
-    monkeypatch.setattr(data, "PIECE_BYTES", 6000)
+    monkeypatch.setattr(dataset, "SMALL_BYTES", 0)
+    monkeypatch.setattr(dataset, "PIECE_BYTES", 6000)
     large = fit(line)
 
     assert small["rows"] + small["held_out_rows"] == 400 and 70 < small["held_out_rows"] < 130
@@ -182,3 +182,58 @@ def test_file_from_a_spreadsheet_gives_the_model_of_the_clean_file(fit, houses):
     Path("saved.csv").write_bytes(f"Houses\r\n{text}\r\n".encode("utf-8-sig"))
     fit("saved.csv --target price --drop sold --decimal ,")
     assert Path("model").read_bytes() == clean
+
+
+@pytest.mark.parametrize(
+    ("labels", "dtype"),
+    [(["007", "7"], None), (["1.50", "2"], None), (["TRUE", "FALSE"], None), (["+1", "-1"], None), (["10", "-3"], int)],
+)
+def test_labels_keep_their_spelling(fit, houses, labels, dtype):
+    houses.assign(y=np.resize(labels, 400)).to_csv("y.csv", index=False)
+    assert fit("y.csv --target y --task classification")["classes"] == sorted(map(dtype or str, labels))
+
+
+@pytest.mark.parametrize("name", ["y.csv", "y.parquet"])
+@pytest.mark.parametrize("task", ["", "--task regression", "--task classification"])
+def test_gap_in_the_target_is_named_by_its_row_in_the_file(fit, houses, name, task):
+    table = houses.assign(y=np.where(houses.index == 40, np.nan, houses.index % 2))
+    table.to_csv(name, index=False) if name == "y.csv" else table.to_parquet(name)
+    message = fit(f"{name} --target y {task}", code=2)
+    assert "Column 'y'" in message and f"row {42 if name == 'y.csv' else 41} of {name}" in message
+
+
+def test_missing_label_is_refused_unless_it_is_a_word(fit, houses):
+    houses.assign(y=np.resize(["EU", "NA"], 400)).to_csv("y.csv", index=False)
+    assert "'NA' in row 3 of y.csv" in fit("y.csv --target y", code=2)
+    assert fit("y.csv --target y --no-default-na")["classes"] == ["EU", "NA"]
+
+
+def test_options_find_their_columns_in_any_letter_case(run, fit, houses):
+    houses.rename(columns=str.upper).assign(W=1).to_csv("upper.csv", index=False)
+    report = fit("upper.csv --target price --drop sold --weight w --categorical age --validation houses.csv")
+    assert list(report["columns"]) == ["AREA", "AGE", "TOWN", "LISTED"] and report["columns"]["AGE"].startswith("text")
+    assert run("predict model houses.csv --out -").stdout == run("predict model upper.csv --out -").stdout
+
+
+def test_row_numbers_totals_and_ids_are_left_out_and_the_command_says_so(run, fit, houses):
+    fit()
+    clean = daskrr.load("model").predict(houses)
+    Path("r.csv").write_text(f"{houses.to_csv()}Total,,,,,{houses.price.sum()},\n")
+    printed = run("fit r.csv --target price --drop sold --out model --n-estimators 6 --seed 3").stderr
+    assert "row numbers" in printed and "row of totals" in printed
+    assert np.array_equal(daskrr.load("model").predict(houses), clean)
+    houses.assign(id=[f"h{k}" for k in range(400)]).to_csv("ids.csv", index=False)
+    assert "Warning: Column 'id' is not used" in run("fit ids.csv --target price --out model --n-estimators 2").stderr
+
+
+@pytest.mark.parametrize(
+    ("pattern", "option"), [("%d/%m/%Y", ""), ("%m/%d/%Y", ""), ("%d.%m.%Y", "--date-format %d.%m.%Y")]
+)
+def test_order_of_day_and_month_in_training_serves_one_doubtful_row(run, fit, houses, pattern, option):
+    houses.to_csv("dates.csv", index=False, date_format=pattern)
+    fit(f"dates.csv --target price --drop sold {option}")
+    row = houses[:1].assign(listed=pd.Timestamp("2023-02-11"))
+    row.to_csv("row.csv", index=False, date_format=pattern)
+    model = daskrr.load("model")
+    assert model._fitted.schema.columns[3].format.day_first == pattern.startswith("%d")
+    assert float(run("predict model row.csv --out -").stdout.split()[1]) == model.predict(row)[0]

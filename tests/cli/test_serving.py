@@ -48,7 +48,7 @@ def test_load_and_predict_import_no_cluster_library_and_start_no_pool(fit):
     fit()
     row = {"area": 80, "age": None, "town": "Oak", "listed": "2024-01-05"}
     threads, modules = imported_by(f"import daskrr; assert daskrr.load('model').predict({row})[0] > 0")
-    assert threads == 1 and not modules & {"distributed", "dask_ml", "bokeh", "duckdb"}
+    assert threads == 1 and not modules & {"distributed", "dask_ml", "bokeh"}
 
 
 @pytest.fixture

@@ -18,12 +18,11 @@ import daskrr
 from daskrr.estimators import rotation
 from tests.family import ALL, CLASSIFIERS, REGRESSORS, small
 
-EXPECTED_FAILURES = {
-    "check_sample_weight_equivalence_on_dense_data": (
-        "Thresholds and bags are drawn from rows, so a repeated row is not the same draw as a heavier one. "
-        "scikit-learn's forests are excused too."
-    )
-}
+EXPECTED_FAILURES = dict.fromkeys(
+    [f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse")],
+    "Thresholds and bags are drawn from rows, so a repeated row is not the same draw as a heavier one. "
+    "scikit-learn's forests are excused too.",
+)
 HAAR = [small(cls, rotation="haar") for cls in (daskrr.RandomRotationRegressor, daskrr.RandomRotationClassifier)]
 
 

@@ -9,7 +9,6 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from scipy import sparse
 from sklearn import ensemble
 from sklearn.base import is_classifier
 from sklearn.exceptions import NotFittedError
@@ -137,7 +136,6 @@ def test_unusable_tables_are_refused_with_a_way_out(cls):
         (ValueError, "zero in every row", (X, y, np.zeros(50))),
         (ValueError, "no rows", (X[:0], y[:0])),
         (ValueError, "X has 50 rows, but y has 49", (X, y[1:])),
-        (TypeError, "toarray", (sparse.csr_array(X.to_numpy()), y)),
         (TypeError, "Column 'tags' has a list in row 0", (X.assign(tags=[[1, 2]] * 50), y)),
         (ValueError, "more than one column named 'a'", (X.rename(columns={"b": "a"}), y)),
         (ValueError, "limit is 50,000", (np.zeros((50, 50_001), np.int8), y)),
@@ -232,11 +230,11 @@ def test_one_row_from_json_scores_as_in_a_batch(cls):
 def test_a_cell_that_does_not_fit_the_training_column_is_named():
     X, y = mixed()
     model = fitted(daskrr.RandomRotationRegressor, X, y)
-    with pytest.raises(ValueError, match="Column 'a' holds numbers, but row 1 has 'n/a'"):
-        model.predict(X[:2].assign(a=["1.5", "n/a"]))
+    with pytest.raises(ValueError, match="Column 'a' holds numbers, but row 1 has 'many'"):
+        model.predict(X[:2].assign(a=["1.5", "many"]))
     with pytest.raises(ValueError, match="Column 'day' holds dates, but row 0 has '01/02/2024'"):
         model.predict(X[:1].assign(day="01/02/2024"))
-    with pytest.raises(ValueError, match="Column 'a' holds numbers, but row 0 has Timestamp"):
+    with pytest.raises(ValueError, match="Column 'a' holds numbers, but row 0 has '2024-"):
         model.predict(X.assign(a=X.day))
 
 
@@ -310,19 +308,28 @@ def test_columns_are_matched_by_name(cls):
         lambda X: X.convert_dtypes(),
         lambda X: X.convert_dtypes(dtype_backend="pyarrow"),
         lambda X: X.astype(object),
-        lambda X: X.assign(day=X.day.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")),
         lambda X: X.assign(day=X.day.dt.date, count=X["count"].map(decimal.Decimal)),
         lambda X: pa.Table.from_pandas(X.astype({"town": "category"})).to_pandas(types_mapper=pd.ArrowDtype),
         pl.from_pandas,
         pa.Table.from_pandas,
     ],
-    ids=["nullable", "arrow-types", "objects", "time-zone", "python-cells", "dictionary", "polars", "arrow"],
+    ids=["nullable", "arrow-types", "objects", "python-cells", "dictionary", "polars", "arrow"],
 )
 def test_every_kind_of_frame_gives_the_same_model(convert):
     X, y = mixed()
     plain, model = (fitted(daskrr.RandomRotationRegressor, given, y) for given in (X, convert(X)))
     assert np.array_equal(model.predict(X), plain.predict(convert(X)))
     assert np.array_equal(model.feature_importances_, plain.feature_importances_)
+
+
+def test_times_with_a_zone_count_as_moments_and_may_not_lose_it():
+    X, y = mixed()
+    utc = X.assign(day=X.day.dt.tz_localize("UTC"))
+    tokyo = X.assign(day=utc.day.dt.tz_convert("Asia/Tokyo"))
+    model = fitted(daskrr.RandomRotationRegressor, tokyo, y)
+    assert np.array_equal(model.predict(utc), fitted(daskrr.RandomRotationRegressor, X, y).predict(X))
+    with pytest.raises(ValueError, match="Column 'day' holds times with a zone, but row 0"):
+        model.predict(X)
 
 
 @classifiers
@@ -400,8 +407,8 @@ def test_measurements_in_text_are_never_taken_for_categories():
     X, y, _ = table(300)
     model = small(daskrr.RandomRotationRegressor)
     assert np.array_equal(model.fit(X.astype({"a": str}), y).predict(X), model.fit(X, y).predict(X))
-    with pytest.raises(ValueError, match=r"Column 'a' holds numbers, but row 3 has '\?'"):
-        model.fit(X.assign(a=X.a.astype(object).where(X.index != 3, "?")), y)
+    with pytest.raises(ValueError, match="Column 'a' holds numbers, but row 3 has 'oops'"):
+        model.fit(X.assign(a=X.a.astype(object).where(X.index != 3, "oops")), y)
 
 
 def test_a_model_of_an_array_takes_any_frame_by_position():

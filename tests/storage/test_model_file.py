@@ -170,7 +170,7 @@ def test_file_is_at_most_a_quarter_of_a_pickled_forest_of_as_many_nodes(tmp_path
         (lambda data: b"", "cut short"),
         (lambda data: data[:-1], "cut short"),
         (lambda data: data[:3000] + bytes([data[3000] ^ 1]) + data[3001:], "altered"),
-        (lambda data: MAGIC + struct.pack("<I", 2) + data[12:], "Upgrade daskrr"),
+        (lambda data: MAGIC + struct.pack("<I", 3) + data[12:], "Upgrade daskrr"),
         (lambda data: pickle.dumps(X), "not a daskrr file"),
     ],
 )
@@ -192,10 +192,10 @@ def test_damaged_or_newer_file_is_refused(tmp_path, spoil, message):
         ("schema constants", lambda old: old[:-1]),
         ("schema columns", lambda old: old[:-1]),
         ("schema columns 0 parts", lambda _: ["minute"]),
-        ("schema columns 0 kind", lambda _: "text"),
+        ("schema columns 0 format quantity", lambda _: "text"),
         ("schema columns 2 parts", lambda _: ["missing"]),
-        ("schema columns 2 table", lambda old: old[:-1]),
-        ("schema columns 2 levels", lambda old: [1, *old[1:]]),
+        ("schema columns 2 code table", lambda old: old[:-1]),
+        ("schema columns 2 code levels", lambda old: [1, *old[1:]]),
         ("target width", lambda _: 2),
         ("target classes", lambda _: None),
         ("target classes", lambda old: {"array": ["O", [3], np.ones(24, np.uint8)]}),
@@ -212,7 +212,8 @@ def test_damaged_or_newer_file_is_refused(tmp_path, spoil, message):
     ],
 )
 def test_inconsistent_content_under_a_right_checksum_is_refused(tmp_path, place, change):
-    holder = content = read_archive(FORMAT_1.read_bytes())
+    daskrr.load(FORMAT_1).save(tmp_path / "model")
+    holder = content = read_archive((tmp_path / "model").read_bytes())
     *steps, last = (int(step) if step.isdigit() else step for step in place.split())
     for step in steps:
         holder = holder[step]

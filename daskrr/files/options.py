@@ -3,18 +3,14 @@
 import io
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
-from daskrr.cli.files.errors import DataError
-
-Kind = Literal["number", "text", "date", "label"]
-
-_DEFAULT_NA = ("?", "NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "NAN", "NaT", "NULL", "null", "\\N")
+from daskrr.table.format import Notation
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """How to read a table. Each field is the command's option of that name; None leaves it to the sniffer."""
+    """How to read a table. Each field is the command's option of that name; None leaves it to the first lines."""
 
     header: bool | None = None
     sep: str | None = None
@@ -33,26 +29,24 @@ class ReadOptions:
         if self.sep in ("\\t", "tab"):
             object.__setattr__(self, "sep", "\t")
         if self.sep is not None and not _is_mark(self.sep):
-            raise DataError(f"--sep takes one ASCII character, or 'tab', not {self.sep!r}.")
+            raise ValueError(f"--sep takes one ASCII character, or 'tab', not {self.sep!r}.")
         if self.quote and (not _is_mark(self.quote) or self.quote == self.sep):
-            raise DataError(f"--quote takes one ASCII character other than --sep, or '' for none, not {self.quote!r}.")
+            raise ValueError(f"--quote takes one ASCII character other than --sep, or '' for none, not {self.quote!r}.")
         if self.skip is not None and self.skip < 0:
-            raise DataError(f"--skip takes a number of lines, not {self.skip}.")
+            raise ValueError(f"--skip takes a number of lines, not {self.skip}.")
         if self.decimal not in (".", ","):
-            raise DataError(f"--decimal takes '.' or ',', not {self.decimal!r}.")
+            raise ValueError(f"--decimal takes '.' or ',', not {self.decimal!r}.")
         if self.thousands not in (None, ".", ",", " ", "'") or self.thousands == self.decimal:
-            raise DataError("--thousands takes a comma, a point, a space or an apostrophe, and not that of --decimal.")
+            raise ValueError("--thousands takes a comma, a point, a space or an apostrophe, and not that of --decimal.")
         if self.date_format is not None and "%" not in self.date_format:
-            raise DataError(f"--date-format takes a pattern such as '%d/%m/%Y', not {self.date_format!r}.")
+            raise ValueError(f"--date-format takes a pattern such as '%d/%m/%Y', not {self.date_format!r}.")
         try:
             io.TextIOWrapper(io.BytesIO(), self.encoding)
         except LookupError:
-            raise DataError(f"--encoding {self.encoding!r} is unknown. Try utf-8, cp1252 or utf-16.") from None
+            raise ValueError(f"--encoding {self.encoding!r} is unknown. Try utf-8, cp1252 or utf-16.") from None
 
-    @property
-    def gaps(self) -> tuple[str, ...]:
-        """Every spelling of a missing value."""
-        return ("", *(marker.strip() for marker in self.na), *(_DEFAULT_NA if self.default_na else ()))
+    def notation(self, typed: bool) -> Notation:
+        return Notation(self.decimal, self.thousands, self.date_format, self.na, self.default_na, typed)
 
 
 def _is_mark(text: str) -> bool:

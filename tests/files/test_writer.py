@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from daskrr.cli.files import DataError, open_data, write_table
+from daskrr import read_table
+from daskrr.files.writer import write_table
 
 
 def written_cells(path, frame):
@@ -17,12 +18,12 @@ def written_cells(path, frame):
 @pytest.mark.parametrize("pattern", ["{}/o.csv", "{}/o.tsv", "{}/o.csv.gz", "{}/o.parquet", "memory://{}/o.parquet"])
 def test_batches_read_back_exactly(tmp_path, pattern):
     text = pd.array(["a,b", 'say "hi"', "two\nlines", None, "é"] * 4, pd.StringDtype("pyarrow"))
-    frame = pd.DataFrame({"x": [np.nan, *np.random.default_rng(0).normal(size=19)], "text": text, "n": -1.0})
+    frame = pd.DataFrame({"x": [np.nan, *np.random.default_rng(0).normal(size=19)], "text": text, "n": -1})
     with write_table(pattern.format(tmp_path)) as writer:
         for part in (frame[:0], frame[:7], frame[7:]):
             writer.write(part)
     assert writer.n_rows == 20
-    pd.testing.assert_frame_equal(open_data(pattern.format(tmp_path)).check().read(), frame, check_exact=True)
+    pd.testing.assert_frame_equal(read_table(pattern.format(tmp_path)), frame, check_exact=True)
 
 
 def test_formulas_stay_text_and_numbers_stay_numbers(tmp_path):
@@ -45,13 +46,6 @@ def test_failed_job_leaves_the_old_output(tmp_path, name):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
 
-def test_kept_parquet_columns_keep_their_type(tmp_path):
-    ids = pd.DataFrame({"id": pd.array([2**60 + 1, None], "Int64")})
-    ids.to_parquet(tmp_path / "in.parquet")
-    (batch,) = open_data(tmp_path / "in.parquet").batches({}, keep=["id"])
-    assert written_cells(tmp_path / "o.csv", batch.kept) == [["id"], [str(2**60 + 1)], [""]]
-
-
 def test_dash_writes_to_stdout(capsysbinary):
     with write_table("-") as writer:
         writer.write(pd.DataFrame({"x": [1]}))
@@ -59,10 +53,10 @@ def test_dash_writes_to_stdout(capsysbinary):
 
 
 def test_repeated_name_is_refused(tmp_path):
-    with pytest.raises(DataError, match="more than one column named 'prediction'"):
+    with pytest.raises(ValueError, match="more than one column named 'prediction'"):
         written_cells(tmp_path / "o.csv", pd.DataFrame([[1, 2]], columns=["prediction"] * 2))
 
 
 def test_format_that_is_not_written_is_refused(tmp_path):
-    with pytest.raises(DataError, match=r"\.xlsx"):
+    with pytest.raises(ValueError, match=r"\.xlsx"):
         written_cells(tmp_path / "o.xlsx", pd.DataFrame({"x": [1]}))

@@ -1,0 +1,125 @@
+"""What the values of a text column do to the target: each one's mean, and the slope that it gives a number.
+
+A training row gets its value's effect from the other folds, so its own target is not in its features. An effect
+that is only noise is left out, as a tree could tell a row's target from the noise between folds.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from daskrr.table.text import FOLDS
+
+#: An effect is shrunk as if its value had this many more rows with none.
+_PRIOR_ROWS = 5
+#: By how many standard errors the values must differ. A slope is the best of several, so it needs more.
+_MEAN_EVIDENCE, _SLOPE_EVIDENCE = 2.0, 5.0
+#: The least share of the target's variance that a slope must explain.
+_SLOPE_SHARE = 0.02
+#: Means add to an order only if this share of their variance is between neighbours in it.
+_ROUGH_SHARE = 0.1
+#: Slopes are tried on at most this many numbers, and judged on at most this many rows.
+_SLOPE_NUMBERS, _SLOPE_ROWS = 12, 30_000
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    """The rows of the sample."""
+
+    #: Rows by a few outputs.
+    target: np.ndarray
+    #: With a mean of 1.
+    weight: np.ndarray
+    folds: np.ndarray
+    #: Which rows are not copies of an earlier one.
+    original: np.ndarray
+    #: The table's columns of numbers.
+    numbers: list[np.ndarray]
+
+    @cached_property
+    def slope_candidates(self) -> list[np.ndarray]:
+        """Standardised, with tails cut off and gaps at 0. Of many, those on which the target's spread depends most."""
+        found, squares = [], np.abs(self.target[:, 0] - self.target[:, 0].mean())
+        step = -(-len(squares) // 2048)
+        for column in self.numbers:
+            some = np.sort(column[::step][np.isfinite(column[::step])])
+            low, high = some[[len(some) // 100, -1 - len(some) // 100]] if len(some) else (0, 0)
+            if low < high:
+                found.append((column, low, high, _standard(column[::step], low, high)))
+        found.sort(key=lambda own: -abs((np.abs(own[3]) * (squares[::step] - squares.mean())).sum()))
+        return [_standard(*own[:3]) for own in found[:_SLOPE_NUMBERS]]
+
+
+def _standard(column: np.ndarray, low: float, high: float) -> np.ndarray:
+    shares = (np.clip(column, low, high) - low) / (high - low)
+    shares = np.nan_to_num(shares - np.nanmean(shares))
+    return shares / (shares.std() or 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """The rows of the sample by value. Those at place `n` have a rare one."""
+
+    places: np.ndarray
+    n: int
+    outcomes: Outcomes
+
+    def means(self, order: np.ndarray | None) -> list[np.ndarray]:
+        """A table for each output whose means differ, by more than a smooth function of the values' `order`."""
+        tables, rows = [], np.flatnonzero(self.outcomes.original & (self.places < self.n))
+        places, weight = self.places[rows], self.outcomes.weight[rows]
+        for target in self.outcomes.target.T:
+            whole, error = _between(places, _less_means(target[rows], 0 * places, weight), weight)
+            rough = whole
+            if order is not None:
+                runs = np.argsort(np.argsort(order)) // max(3, int(self.n**0.5))
+                rough, error = _between(places, _less_means(target[rows], runs[places], weight), weight)
+            if rough > max(_MEAN_EVIDENCE * error, _ROUGH_SHARE * whole):
+                tables.append(self._by_fold(target, np.ones(len(target))))
+        return tables
+
+    def slope(self) -> list[np.ndarray]:
+        """A table for the number whose slope differs most between the values, if that of any does."""
+        outcomes, rows = self.outcomes, np.flatnonzero(self.outcomes.original & (self.places < self.n))
+        rows = rows[self.places[rows] % -(-max(len(rows), 1) // _SLOPE_ROWS) == 0]
+        places, weight = self.places[rows], outcomes.weight[rows]
+        target = outcomes.target[rows, 0] - np.average(outcomes.target[:, 0], weights=outcomes.weight)
+        rest, best, least = _less_means(target, places, weight), None, _SLOPE_SHARE * (weight * target**2).mean()
+        for candidate in outcomes.slope_candidates:
+            x = _less_means(candidate[rows], places, weight)
+            common = (weight * x * rest).sum() / max((weight * x * x).sum(), 1e-300)
+            variance, error = _between(places, (rest - common * x) * x, weight)
+            if variance > max(_SLOPE_EVIDENCE * error, least):
+                best, least = candidate, variance
+        return [] if best is None else [self._by_fold(outcomes.target[:, 0], best)]
+
+    def _by_fold(self, target: np.ndarray, x: np.ndarray) -> np.ndarray:
+        """Each value's coefficient of `x`, less the overall one: from all rows, and then without each fold."""
+        cells, weight = self.outcomes.folds * (self.n + 1) + self.places, self.outcomes.weight
+        terms = weight * x * x, weight * x * (target - np.average(target, weights=weight))
+        parts = (np.bincount(cells, own, FOLDS * (self.n + 1)).reshape(FOLDS, -1) for own in terms)
+        mass, sums = (part.sum(0) - np.concatenate([np.zeros_like(part[:1]), part]) for part in parts)
+        overall = sums.sum(1, keepdims=True) / np.maximum(mass.sum(1, keepdims=True), 1e-9)
+        table = (sums - mass * overall) / (mass + _PRIOR_ROWS)
+        table[:, self.n] = 0
+        return table
+
+
+def _less_means(values: np.ndarray, groups: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    return values - (np.bincount(groups, weight * values) / np.maximum(np.bincount(groups, weight), 1e-300))[groups]
+
+
+def _between(places: np.ndarray, residual: np.ndarray, weight: np.ndarray) -> tuple[float, float]:
+    """The variance of the values' true means, and its standard error were it 0.
+
+    Only products of two different rows count, so each row's own noise cancels.
+    """
+    pulls = weight * residual
+    mass, masses, sums, squares, fourths = (
+        np.bincount(places, own) for own in (weight, weight * weight, pulls, pulls * pulls, (pulls * pulls) ** 2)
+    )
+    mass = np.maximum(mass, 1e-300)
+    pairs = max((mass - masses / mass).sum(), 1e-300)
+    error = np.sqrt(2 * (np.maximum(squares * squares - fourths, 0) / mass / mass).sum())
+    return float(((sums * sums - squares) / mass).sum() / pairs), float(error / pairs)

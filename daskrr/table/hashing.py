@@ -1,0 +1,22 @@
+"""Fixed hashes, which deal rows into folds and shards in the same way on any machine."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+
+def scramble(numbers: np.ndarray) -> np.ndarray:
+    """SplitMix64's hash of whole numbers, to 63 bits."""
+    mixed = (numbers.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
+        mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
+    return ((mixed ^ (mixed >> np.uint64(31))) >> np.uint64(1)).astype(np.int64)
+
+
+def hash_rows(columns: Iterable[np.ndarray], n_rows: int) -> np.ndarray:
+    """Equal for rows whose numbers are all equal. Gaps are equal to each other."""
+    hashes = np.zeros(n_rows, np.int64)
+    for column in columns:
+        bits = np.where(column == column, column + 0.0, np.inf).view(np.int64)
+        hashes = scramble(hashes ^ bits ^ (bits >> 32))
+    return hashes

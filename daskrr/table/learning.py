@@ -1,0 +1,176 @@
+"""Learn a schema: kinds from the tallies of all rows, and text features and scaling from the sample."""
+
+import warnings
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from daskrr.table.format import BOOLEAN, Format
+from daskrr.table.hashing import hash_rows
+from daskrr.table.intake import RowNumbers, Table, is_frame, is_numeric
+from daskrr.table.names import find_names
+from daskrr.table.scaling import Scaling, learn_scaling
+from daskrr.table.schema import DAY, PARTS, Column, Schema, as_numbers, cells_of, folds_of, refuse_inf
+
+if TYPE_CHECKING:
+    from daskrr.table.kinds import Tally
+
+#: For each position, the tally of a column that is marked, or whose type is not one of NumPy's numbers.
+Tallies = dict[int, "Tally"]
+
+#: A cycle says something new only once it has come round again.
+_PERIODS = {"hour": DAY, "weekday": 7 * DAY, "day of year": 365 * DAY}
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Some rows of the table."""
+
+    table: Table
+    #: Their numbers in the user's table, and their positions among the rows of positive weight.
+    rows: np.ndarray
+    positions: np.ndarray
+    #: Their targets in a few columns.
+    target: np.ndarray
+    weight: np.ndarray
+    #: The rows that make a uniform sample. The others are there for their rare class.
+    uniform: np.ndarray
+
+
+def names_of(table: Table) -> list[str]:
+    return (
+        [str(label) for label in table.columns.tolist()]
+        if is_frame(table)
+        else [f"x{j}" for j in range(table.shape[1])]
+    )
+
+
+def tally_columns(table: Table, rows: RowNumbers) -> Tallies:
+    if is_numeric(table):
+        return {}
+    from daskrr.table.kinds import count_cells
+
+    kinds = enumerate(zip(names_of(table), table.dtypes, strict=True))
+    others = [(j, name) for j, (name, kind) in kinds if not (isinstance(kind, np.dtype) and kind.kind in "biuf")]
+    return {j: count_cells(cells_of(table, j, name, rows)) for j, name in others}
+
+
+def learn_schema(sample: Sample, tallies: Tallies, categorical: Any, scaling: Scaling) -> Schema:
+    table, names = sample.table, names_of(sample.table)
+    marked, kinds = (
+        marked_columns(categorical, names),
+        table.dtypes.tolist() if is_frame(table) else [table.dtype] * len(names),
+    )
+    formats = [Format(unit=BOOLEAN * (kind == np.bool_)) for kind in kinds]
+    for j in sorted(marked | tallies.keys()):
+        from daskrr.table.kinds import decide
+
+        formats[j] = decide(names[j], tallies[j], j in marked) if j in tallies else replace(formats[j], coded=True)
+
+    if is_numeric(table) and not any(form.coded for form in formats):
+        numbers, has_copies = as_numbers(table), False
+        gaps = np.flatnonzero(np.isnan(numbers.min(0))).tolist()
+        columns = [Column(*own) for own in zip(names, formats, strict=True)]
+        for j in gaps:
+            columns[j] = _with_parts(columns[j], numbers[:, j])
+    else:
+        columns, has_copies = _learn_columns(sample, names, formats, tallies, marked)
+    named = is_frame(table) and all(isinstance(label, str) for label in table.columns.tolist())
+    draft = Schema(tuple(columns), named, np.empty(0), has_copies)
+    numbers = draft.numbers(table, sample.rows, sample.positions)
+    refuse_inf(numbers, names, sample.rows)
+    return replace(draft, constants=learn_scaling(numbers, scaling))
+
+
+def _learn_columns(
+    sample: Sample, names: list[str], formats: list[Format], tallies: Tallies, marked: set[int]
+) -> tuple[list[Column], bool]:
+    """The columns, and whether the table has copies of rows."""
+    from daskrr.table.categories import FLAG_LEVELS, Values, choose_levels, learn_code
+    from daskrr.table.effects import Outcomes
+    from daskrr.table.reading import read_quantity
+
+    orders = {j: tally.order for j, tally in tallies.items()}
+    quantities, values = [], {}
+    for j, form in enumerate(formats):
+        cells = cells_of(sample.table, j, names[j], sample.rows)
+        quantities.append(read_quantity(cells, form))
+        if form.coded:
+            values[j] = Values.of(cells, orders.get(j))
+    original, numbers = None, [own for j, own in enumerate(quantities) if j not in values]
+    if any(len(own.spellings) > FLAG_LEVELS for own in values.values()):
+        original = _originals(numbers, values, sample.target)
+    has_copies, n = original is not None, len(sample.rows)
+    original = np.ones(n, bool) if original is None else original
+
+    levels = {j: choose_levels(own, original & sample.uniform, bool(orders.get(j))) for j, own in values.items()}
+    for j, own in levels.items():
+        is_category = j in marked or tallies[j].counts["category"] > 0
+        if not _adds_order(formats[j], quantities[j], own, is_category, sample.rows) or orders.get(j):
+            formats[j], quantities[j] = replace(formats[j], quantity=None), np.full(n, np.nan)
+        if not own and not formats[j].quantity:
+            advice = "since nearly every value in it is unique. Drop it, or group its values."
+            warnings.warn(f"Column {names[j]!r} is not used, {advice}", stacklevel=2)
+    known = [own.places for own in levels.values() if own]
+    folds = folds_of(hash_rows([*quantities, *known], n) if has_copies else sample.positions)
+    outcomes = Outcomes(sample.target, sample.weight / sample.weight.mean(), folds, original, numbers)
+    codes = {j: learn_code(own, orders.get(j), quantities[j], outcomes) for j, own in levels.items() if own}
+    columns = [Column(name, formats[j], code=codes.get(j)) for j, name in enumerate(names)]
+    return [_with_parts(*own) for own in zip(columns, quantities, strict=True)], has_copies
+
+
+def _with_parts(column: Column, quantity: np.ndarray) -> Column:
+    known = quantity[~np.isnan(quantity)]
+    if not len(known):  # It was empty, so it may hold anything later.
+        return replace(column, format=replace(column.format, coded=True))
+    parts = ["value"] * bool(column.code) + ["missing"] * (len(known) < len(quantity))
+    if column.format.quantity == "date":
+        parts += [
+            part for part, period in _PERIODS.items() if np.ptp(known) > period and np.ptp(PARTS[part](known)) > 0
+        ]
+    return replace(column, parts=tuple(parts))
+
+
+def _originals(quantities: list[np.ndarray], values: dict[int, Any], target: np.ndarray) -> np.ndarray | None:
+    """Which rows are not copies of an earlier one, or None if the table has no copies.
+
+    A copy would hand a row its own target, through the mean of its id. But rows of a few categories are often equal
+    by chance, so equal rows count as copies only if they share their target, and the table can tell rows apart.
+    """
+    n = len(target)
+    numbers = hash_rows(quantities, n)
+    hashes = hash_rows([numbers, *(own.places for own in values.values())], n)
+    _, firsts, places, counts = np.unique(hashes, return_index=True, return_inverse=True, return_counts=True)
+    if len(firsts) == n or (target != target[firsts[places]]).any(1).sum() > 0.1 * (n - len(firsts)):
+        return None
+    many_alone = (counts == 1).sum() >= n / 4 and len(quantities) + len(values) > 1
+    if not many_alone and 2 * len(np.unique(numbers)) < len(firsts):
+        return None
+    return np.bincount(firsts, minlength=n) > 0
+
+
+def _adds_order(form: Format, quantity: np.ndarray, levels: Any, is_category: bool, rows: np.ndarray) -> bool:
+    """Whether a coded column's numbers or dates are worth a feature.
+
+    Those of an id are not, if it is known to be one or counts the rows: the table may be sorted by its target.
+    """
+    if levels:
+        return len(levels.chosen) > 2 or levels.unseen_share > 0
+    return not (is_category and form.quantity == "number") and not (quantity - rows == quantity[0] - rows[0]).all()
+
+
+def marked_columns(categorical: Any, names: list[str]) -> set[int]:
+    """The positions that `categorical_features` gives as names, positions or a mask."""
+    chosen = [] if categorical is None else list(categorical)
+    if chosen and all(isinstance(item, bool | np.bool_) for item in chosen):
+        if len(chosen) != len(names):
+            raise ValueError(f"categorical_features is a mask of {len(chosen)}, but X has {len(names)} columns.")
+        return set(np.flatnonzero(chosen).tolist())
+    found = find_names([item for item in chosen if isinstance(item, str)], names)
+    for item in chosen:
+        if not (
+            item in found if isinstance(item, str) else isinstance(item, int | np.integer) and 0 <= item < len(names)
+        ):
+            raise ValueError(f"categorical_features has {item!r}, which is not the name or position of a column of X.")
+    return {names.index(found[item]) if isinstance(item, str) else int(item) for item in chosen}
