@@ -1,6 +1,7 @@
 """Learn a text column's features: flags for a few values, and otherwise each value's effects and ranks."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -52,7 +53,7 @@ class Levels:
     #: Rare values that differ from a chosen one in only their spelling. Unlisted, they would be taken for it.
     twins: np.ndarray
 
-    @property
+    @cached_property
     def places(self) -> np.ndarray:
         """Each row's place among the chosen values and then their twins, or -1."""
         levels, listed = np.full(len(self.values.spellings), -1), np.concatenate([self.chosen, self.twins])
@@ -101,7 +102,13 @@ def learn_code(levels: Levels, order: Order, quantity: np.ndarray, outcomes: Out
     features += [own] * bool(order and n > 2)
     tables = np.stack([np.broadcast_to(one, (FOLDS + 1, n + 1)) for one in features or [np.zeros(1)]], axis=-1)
     tables = tables[:, np.minimum(np.arange(len(spellings) + 1), n)]
-    return TextCode(tuple(spellings), tables[0].copy(), n_flags, levels.unseen_share, fold_tables=tables[1:])
+    return TextCode(
+        tuple(spellings),
+        tables[0].copy(),
+        n_flags,
+        levels.unseen_share,
+        fold_tables=tables[1:].transpose(2, 0, 1).copy(),
+    )
 
 
 def _effects_and_ranks(levels: Levels, groups: Groups, quantity: np.ndarray) -> list[np.ndarray]:

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from daskrr.table.dates import Dates, parse_dates
+from daskrr.table.dates import Dates, iso_dates, parse_dates
 from daskrr.table.format import BOOLEAN, GAP_WORDS, SECONDS, Cell, Notation
 from daskrr.table.intake import RowNumbers
 from daskrr.table.numbers import Numbers, parse_numbers, plain_numbers
@@ -22,6 +22,7 @@ _QUANTITY_GAPS = (
     *("(null)", "(blank)", "not available", "#div/0!", "#value!", "#num!", "#null!", "#ref!"),
 )
 _NUMBER_OBJECTS = ("floating", "integer", "mixed-integer-float", "decimal", "boolean")
+_STRINGS = (pa.string(), pa.large_string())
 _CONTAINERS = (list, tuple, set, dict, np.ndarray)
 #: A shorter column is quicker to spell cell by cell than to factorize.
 _FEW_ROWS = 16
@@ -81,7 +82,7 @@ class Cells:
         return Numbers(self._without_markers(values), None, (unit,))
 
     @cached_property
-    def stored_dates(self) -> Dates | None:
+    def _stored_dates(self) -> Dates | None:
         """The rows' times, if that is the column's type."""
         column, stored = self.column, self._arrow_type
         if pa.types.is_timestamp(stored) or pa.types.is_date(stored):
@@ -102,13 +103,21 @@ class Cells:
         return None if numbers is None else self._without_markers(numbers)
 
     @cached_property
+    def plain_dates(self) -> Dates | None:
+        """The rows' times, if that is the column's type, or it is text with nothing but ISO 8601 in it."""
+        if self.strings is None or self.notation.date_format or self.notation.na:
+            return self._stored_dates
+        return iso_dates(self.strings) if self.strings.null_count < len(self) else None
+
+    @property
+    def _in_arrow(self) -> bool:
+        own, stored = self.column.dtype, self._arrow_type
+        return getattr(own, "storage", "") == "pyarrow" if isinstance(own, pd.StringDtype) else stored in _STRINGS
+
+    @cached_property
     def strings(self) -> pa.Array | None:
-        """The rows, if they are text in Arrow's form. An empty one is null."""
-        stored = self._arrow_type
-        in_arrow = getattr(self.column.dtype, "storage", "") == "pyarrow" and isinstance(
-            self.column.dtype, pd.StringDtype
-        )
-        if not (in_arrow or pa.types.is_string(stored) or pa.types.is_large_string(stored)):
+        """The rows, if they are text in Arrow's form that does not start with a word. An empty one is null."""
+        if not self._in_arrow or (len(self) and str(_arrow(self.column)[0].as_py() or "")[:1].isalpha()):
             return None
         text = _arrow(self.column)
         filled = pc.greater(pc.binary_length(text), 0)
@@ -124,6 +133,11 @@ class Cells:
         values = self._distinct[1]
         return values.to_pylist() if isinstance(values, pa.Array) else [spell(value) for value in values]
 
+    @property
+    def distinct(self) -> Any:
+        """`spellings`, in Arrow's form if the table has them so."""
+        return self._distinct[1] if isinstance(self._distinct[1], pa.Array) else self.spellings
+
     @cached_property
     def were_text(self) -> np.ndarray:
         """Which spellings are the table's own text, and not a number or a date that was spelled here."""
@@ -135,8 +149,7 @@ class Cells:
     @cached_property
     def text(self) -> pa.Array:
         """The tidy spellings, with null for a gap."""
-        values, notation = self._distinct[1], self.notation
-        text = tidy(values.cast(pa.large_string()) if isinstance(values, pa.Array) else as_text(self.spellings))
+        text, notation = tidy(as_text(self.distinct)), self.notation
         gaps = [marker.strip() for marker in notation.na] + list(GAP_WORDS) * (
             notation.default_na and not notation.typed
         )
@@ -175,7 +188,7 @@ class Cells:
 
     def first_spelled(self, flags: np.ndarray) -> Cell | None:
         """The first row whose spelling is flagged."""
-        return self.first(flags[self.codes]) if flags.any() else None
+        return (self.first(flags[self.codes[:256]]) or self.first(flags[self.codes])) if flags.any() else None
 
     @property
     def has_gap(self) -> bool:
@@ -208,9 +221,9 @@ class Cells:
                     f"leave it out{' with --drop' * bool(self.file)}."
                 )
             return codes, values
-        if self.strings is not None:
+        if self._in_arrow:
             encoded = _arrow(column).dictionary_encode("encode")
-            return encoded.indices.to_numpy(), encoded.dictionary
+            return encoded.indices.to_numpy().astype(np.intp), encoded.dictionary
         codes, uniques = pd.factorize(column)
         values = uniques.tolist()
         return (np.where(codes < 0, len(values), codes), [*values, None]) if codes.min() < 0 else (codes, values)

@@ -30,6 +30,8 @@ _LAYOUTS = (
 )
 _SHORT_YEAR = rf"^\d\d?(?:/\d\d?/|[- ]{_NAME}[- ]|-\d\d-|\.\d\d\.)\d\d"
 _DATE_LIKE = re.sub(r"\?P<\w+>", "?:", rf"(?:{'|'.join([*_LAYOUTS, _SHORT_YEAR])})(?:,?[ Tt]\d.*)?$")
+#: How a date starts, if not with a digit.
+DATE_START = rf"{_WEEKDAY}(?:{_NAME}|\d)"
 #: A month alone, as a period is written. It is a date only if the whole column is.
 MONTH = r"^([12]\d{3})-(0[1-9]|1[0-2])$"
 _NO_TIME = np.datetime64("NaT", "us")
@@ -60,7 +62,7 @@ def parse_dates(text: pa.Array, notation: Notation, day_first: bool | None) -> D
     dates = Dates(np.full(len(text), _NO_TIME), np.zeros(len(text), bool))
     if notation.date_format:
         _fill_by_format(dates, text, notation.date_format)
-    elif iso := _iso_dates(text):
+    elif iso := iso_dates(text):
         return iso
     text = pc.replace_substring_regex(text, MONTH, r"\1-\2-01")
     text = pc.replace_substring_regex(text, r"^([12]\d{3})(\d\d)(\d\d)(T.*)?$", r"\1-\2-\3\4")
@@ -94,7 +96,7 @@ def microseconds(parts: pa.Array, bare_hours: bool = False) -> np.ndarray:
     return np.where(valid, ((hour * 60 + minute) * 60 + second) * 1_000_000 + fraction, -1)
 
 
-def _iso_dates(text: pa.Array) -> Dates | None:
+def iso_dates(text: pa.Array) -> Dates | None:
     """The quick way, if every cell is in ISO 8601, and all or none have an offset."""
     for zone in None, "UTC":
         try:

@@ -20,7 +20,7 @@ _SLOPE_SHARE = 0.02
 #: Means add to an order only if this share of their variance is between neighbours in it.
 _ROUGH_SHARE = 0.1
 #: Slopes are tried on at most this many numbers, and judged on at most this many rows.
-_SLOPE_NUMBERS, _SLOPE_ROWS = 12, 30_000
+_SLOPE_NUMBERS, _SLOPE_ROWS = 12, 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,22 +38,24 @@ class Outcomes:
     numbers: list[np.ndarray]
 
     @cached_property
-    def slope_candidates(self) -> list[np.ndarray]:
-        """Standardised, with tails cut off and gaps at 0. Of many, those on which the target's spread depends most."""
-        found, squares = [], np.abs(self.target[:, 0] - self.target[:, 0].mean())
-        step = -(-len(squares) // 2048)
+    def slope_candidates(self) -> list[tuple[np.ndarray, float, float]]:
+        """Columns, each with its range less the tails. Of many, those on which the target's spread depends most."""
+        step = -(-len(self.target) // 2048)
+        found: list[tuple[float, int, tuple[np.ndarray, float, float]]] = []
+        spread = np.abs(self.target[::step, 0] - self.target[::step, 0].mean())
         for column in self.numbers:
             some = np.sort(column[::step][np.isfinite(column[::step])])
             low, high = some[[len(some) // 100, -1 - len(some) // 100]] if len(some) else (0, 0)
             if low < high:
-                found.append((column, low, high, _standard(column[::step], low, high)))
-        found.sort(key=lambda own: -abs((np.abs(own[3]) * (squares[::step] - squares.mean())).sum()))
-        return [_standard(*own[:3]) for own in found[:_SLOPE_NUMBERS]]
+                reach = np.abs(_standard(column[::step], low, high))
+                found.append((-abs((reach * (spread - spread.mean())).sum()), len(found), (column, low, high)))
+        return [candidate for *_, candidate in sorted(found)[:_SLOPE_NUMBERS]]
 
 
 def _standard(column: np.ndarray, low: float, high: float) -> np.ndarray:
-    shares = (np.clip(column, low, high) - low) / (high - low)
-    shares = np.nan_to_num(shares - np.nanmean(shares))
+    """With a mean of 0, which gaps get, and a deviation of 1."""
+    shares, known = (np.clip(column, low, high) - low) / (high - low), column == column
+    shares = np.where(known, shares - shares[known].sum() / max(known.sum(), 1), 0)
     return shares / (shares.std() or 1)
 
 
@@ -65,12 +67,16 @@ class Groups:
     n: int
     outcomes: Outcomes
 
+    @cached_property
+    def _rows(self) -> np.ndarray:
+        return np.flatnonzero(self.outcomes.original & (self.places < self.n))
+
     def means(self, order: np.ndarray | None) -> list[np.ndarray]:
         """A table for each output whose means differ, by more than a smooth function of the values' `order`."""
-        tables, rows = [], np.flatnonzero(self.outcomes.original & (self.places < self.n))
+        tables, rows = [], self._rows
         places, weight = self.places[rows], self.outcomes.weight[rows]
         for target in self.outcomes.target.T:
-            whole, error = _between(places, _less_means(target[rows], 0 * places, weight), weight)
+            whole, error = _between(places, target[rows] - np.average(target, weights=self.outcomes.weight), weight)
             rough = whole
             if order is not None:
                 runs = np.argsort(np.argsort(order)) // max(3, int(self.n**0.5))
@@ -81,18 +87,21 @@ class Groups:
 
     def slope(self) -> list[np.ndarray]:
         """A table for the number whose slope differs most between the values, if that of any does."""
-        outcomes, rows = self.outcomes, np.flatnonzero(self.outcomes.original & (self.places < self.n))
-        rows = rows[self.places[rows] % -(-max(len(rows), 1) // _SLOPE_ROWS) == 0]
+        # Whole values are left out before rows are, since only two rows of one value show a slope.
+        outcomes, rows = self.outcomes, self._rows
+        step = min(-(-len(rows) // _SLOPE_ROWS), self.n // 32)
+        rows = rows[(np.arange(self.n) % step == 0)[self.places[rows]]] if step > 1 else rows
+        rows = rows[:: max(1, len(rows) // _SLOPE_ROWS)]
         places, weight = self.places[rows], outcomes.weight[rows]
         target = outcomes.target[rows, 0] - np.average(outcomes.target[:, 0], weights=outcomes.weight)
         rest, best, least = _less_means(target, places, weight), None, _SLOPE_SHARE * (weight * target**2).mean()
-        for candidate in outcomes.slope_candidates:
-            x = _less_means(candidate[rows], places, weight)
+        for column, low, high in outcomes.slope_candidates if len(rows) else ():
+            x = _less_means(_standard(column[rows], low, high), places, weight)
             common = (weight * x * rest).sum() / max((weight * x * x).sum(), 1e-300)
             variance, error = _between(places, (rest - common * x) * x, weight)
             if variance > max(_SLOPE_EVIDENCE * error, least):
-                best, least = candidate, variance
-        return [] if best is None else [self._by_fold(outcomes.target[:, 0], best)]
+                best, least = (column, low, high), variance
+        return [] if best is None else [self._by_fold(outcomes.target[:, 0], _standard(*best))]
 
     def _by_fold(self, target: np.ndarray, x: np.ndarray) -> np.ndarray:
         """Each value's coefficient of `x`, less the overall one: from all rows, and then without each fold."""

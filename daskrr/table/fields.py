@@ -15,7 +15,7 @@ from daskrr.table.dates import has_year_last
 from daskrr.table.format import BOOLEAN, SECONDS, Format, Notation
 from daskrr.table.kinds import Tally, decide
 from daskrr.table.numbers import thousands_pattern
-from daskrr.table.reading import NEVER_PLAIN, read_dates, read_places, read_quantity
+from daskrr.table.reading import NEVER_PLAIN, check_values, read_dates, read_quantity
 from daskrr.table.schema import Column
 from daskrr.table.spelling import as_text, mask
 
@@ -61,7 +61,7 @@ def known_field(column: Column, tally: Tally | None = None) -> Field:
 def lacks_order(field: Field, cells_of: Callable[[str], Cells]) -> bool:
     """Whether the cells have dates like 01/02/2024, and nothing says how to read them."""
     form, cells = field.column.format, cells_of(field.column.name)
-    if form.quantity != "date" or form.day_first is not None or cells.notation.date_format or cells.stored_dates:
+    if form.quantity != "date" or form.day_first is not None or cells.notation.date_format or cells.plain_dates:
         return False
     return not form.coded and bool(np.isnat(cells.dates(None).times[has_year_last(cells.filled)]).any())
 
@@ -134,10 +134,10 @@ def _text(cells: Cells, column: Column) -> pa.Array:
     """The spellings for the frame. A cell that the model would refuse is refused here, where its row is known."""
     text, notation = cells.text, cells.notation
     if column.code:  # To the model, "NA" may be a word, and spaces may be part of one.
-        own = as_text(cells.spellings)
-        for spelled in pc.utf8_trim_whitespace(own), own:
-            text = pc.if_else(column.code.vocabulary.exact(spelled.to_pylist()) >= 0, spelled, text)
-        read_places(cells, column.format, column.code)
+        own = as_text(cells.distinct)
+        for spelled in (pc.utf8_trim_whitespace(own), own) if not own.equals(text) else ():
+            text = pc.if_else(column.code.vocabulary.exact(spelled) >= 0, spelled, text)
+        check_values(cells, column.format, column.code)
     elif not column.format.coded:
         read_quantity(cells, column.format)
         if notation.thousands:

@@ -15,8 +15,11 @@ def scramble(numbers: np.ndarray) -> np.ndarray:
 
 def hash_rows(columns: Iterable[np.ndarray], n_rows: int) -> np.ndarray:
     """Equal for rows whose numbers are all equal. Gaps are equal to each other."""
-    hashes = np.zeros(n_rows, np.int64)
+    hashes = np.zeros(n_rows, np.uint64)
     for column in columns:
-        bits = np.where(column == column, column + 0.0, np.inf).view(np.int64)
-        hashes = scramble(hashes ^ bits ^ (bits >> 32))
-    return hashes
+        own = column + 0.0  # So -0 is 0.
+        own[own != own] = np.inf
+        hashes ^= own.view(np.uint64)
+        hashes ^= hashes >> np.uint64(32)
+        hashes *= np.uint64(0x9E3779B97F4A7C15)
+    return hashes.view(np.int64)

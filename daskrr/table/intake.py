@@ -9,7 +9,7 @@ import numpy as np
 
 MAX_COLUMNS = 50_000
 
-#: A 2-D NumPy array of numbers, `SparseRows`, or a pandas DataFrame.
+#: A 2-D NumPy array of numbers, `SparseRows`, or a pandas DataFrame; for prediction also an array of objects.
 Table = Any
 #: The numbers of some rows in the user's whole table, for messages.
 RowNumbers = range | np.ndarray
@@ -139,7 +139,7 @@ def _from_dicts(X: Any) -> Table:
     """Cells stay the objects that they are, so that none changes with the others in its column."""
     import pandas as pd
 
-    if isinstance(X, Mapping) and any(np.ndim(cell) for cell in X.values()):
+    if isinstance(X, Mapping) and _has_columns(X):
         return pd.DataFrame(
             {name: pd.array(own, object) if isinstance(own, list) else own for name, own in X.items()}, copy=False
         )
@@ -149,6 +149,19 @@ def _from_dicts(X: Any) -> Table:
     names = list(dict.fromkeys(name for row in rows for name in row))
     cells = np.fromiter((row.get(name) for row in rows for name in names), object, len(rows) * len(names))
     return pd.DataFrame(cells.reshape(len(rows), len(names)), columns=pd.Index(names, object), dtype=object, copy=False)
+
+
+def cells_by_name(X: Any, names: list[str]) -> np.ndarray | None:
+    """An array of objects, if `X` is one or more dicts that have all these keys. It is quicker than a DataFrame."""
+    rows = X if is_records(X) else [X] if isinstance(X, Mapping) and not _has_columns(X) else []
+    cells = [row[name] for row in rows if isinstance(row, Mapping) for name in names if name in row]
+    if not rows or len(cells) < len(rows) * len(names):
+        return None
+    return np.fromiter(cells, object, len(cells)).reshape(len(rows), -1)
+
+
+def _has_columns(X: Mapping[Any, Any]) -> bool:
+    return any(type(cell) not in (str, float, int) and np.ndim(cell) for cell in X.values())
 
 
 def dense(table: Table) -> Table:
@@ -161,7 +174,8 @@ def take_rows(table: Table, rows: Any) -> Table:
 
 def is_numeric(table: Table) -> bool:
     """Whether NumPy can take the whole table as numbers, with no look at single columns."""
-    return not is_frame(table) or all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in set(table.dtypes))
+    kinds = table.dtypes.tolist() if is_frame(table) else [table.dtype]
+    return all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in kinds)
 
 
 def join_tables(tables: list[Table]) -> Table:

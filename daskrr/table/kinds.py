@@ -5,14 +5,15 @@ Counts add up exactly, so the decision does not depend on how the table was cut 
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
 
 from daskrr.table.cells import Cells
-from daskrr.table.dates import MONTH, has_year_last, resembles_date
+from daskrr.table.dates import DATE_START, MONTH, has_year_last, resembles_date
 from daskrr.table.format import BOOLEAN, CLOCK, SECONDS, Cell, Format, Notation
-from daskrr.table.numbers import Numbers, is_doubtful, parse_numbers, resembles_number
+from daskrr.table.numbers import NUMBER_START, Numbers, is_doubtful, parse_numbers, resembles_number
 from daskrr.table.reading import changed_zone, not_a_date, not_a_number
 from daskrr.table.spelling import as_text, loosened, mask
 
@@ -73,11 +74,15 @@ def resembles_quantity(spellings: list[str]) -> np.ndarray:
 def count_cells(cells: Cells) -> Tally:
     tally = Tally(orders={order} if (order := cells.order) else set())
     tally.counts["category"] = int(cells.is_category)
-    if dates := cells.stored_dates:
+    if dates := cells.plain_dates:
         filled = ~np.isnat(dates.times)
         tally.counts.update(dict.fromkeys(["filled", "date-like"], int(filled.sum())))
         if cell := cells.first(filled):
-            tally.first["zoned" if dates.zoned[0] else "not zoned"] = cell
+            zone = "zoned" if dates.zoned[0] else "not zoned"
+            tally.first |= {zone: cell, "not number": cell}
+            tally.counts[zone] = tally.counts["filled"]
+        if cells.strings is not None:
+            tally.spellings["dates"] = _some(cells.strings, filled, _KEPT["dates"])
     elif cells.stored_numbers and cells.column.dtype != object:
         filled, unit = int((~np.isnan(cells.stored_numbers.values)).sum()), cells.stored_numbers.units[0]
         tally.counts.update(dict.fromkeys(["filled", "number", "number-like", f"unit {unit}"], filled))
@@ -90,13 +95,20 @@ def count_cells(cells: Cells) -> Tally:
     return tally
 
 
+def _some(text: Any, flags: np.ndarray, most: int) -> set[str]:
+    """The different spellings that are flagged, or if there are more than `most`, one more than that."""
+    at = np.flatnonzero(flags)
+    found = text.take(at[: 4 * most]).unique()
+    return set((found if len(found) > most else text.take(at).unique())[: most + 1].to_pylist())
+
+
 class _Count:
     """Tallies text: by its distinct spellings, or row by row if all are plain numbers."""
 
     def __init__(self, cells: Cells, tally: Tally) -> None:
         self.cells, self.tally, self.by_row = cells, tally, cells.plain_numbers is not None
         self.text: Any = cells.strings if self.by_row else cells.filled
-        self.repeats = None if self.by_row else np.bincount(cells.codes, minlength=len(self.text))
+        self.repeats = None if self.by_row else np.bincount(cells.codes, minlength=len(cells.text))
 
     def note(self, trait: str, flags: np.ndarray) -> None:
         if cell := (self.cells.first if self.by_row else self.cells.first_spelled)(flags):
@@ -104,11 +116,7 @@ class _Count:
             self.tally.first[trait] = cell
 
     def keep(self, name: str, flags: np.ndarray) -> None:
-        at = np.flatnonzero(flags)
-        for some in at[: 4 * _KEPT[name]], at:
-            kept = self.tally.spellings[name] = set(self.text.take(some).unique()[: _KEPT[name] + 1].to_pylist())
-            if len(kept) > _KEPT[name]:
-                return
+        self.tally.spellings[name] = _some(self.text, flags, _KEPT[name])
 
     def run(self) -> None:
         cells = self.cells
@@ -118,9 +126,15 @@ class _Count:
             self.note("gap word", ~filled & mask(self.text.is_valid()))
             self.note("gap word", mask(self.text.is_null()) & cells.column.notna().to_numpy())
         else:
-            numbers, filled = cells.numbers, mask(self.text.is_valid())
+            filled = mask(self.text.is_valid())
             self.note("gap word", ~filled & cells.were_text)
             self.note("text", mask(cells.text.is_valid()))
+            start = f"^(?:{NUMBER_START}|{DATE_START})"
+            if not (cells.notation.date_format or pc.match_substring_regex(self.text, start).true_count):
+                for trait in "filled", "not number", "unread":  # They are all words.
+                    self.note(trait, filled)
+                return self.keep("words", filled)
+            numbers = cells.numbers
         self.note("filled", filled)
         is_number = ~np.isnan(numbers.values)
         others = filled & ~is_number
@@ -142,7 +156,7 @@ class _Count:
         self.note("unit ", plain)
         tagged = dressed = np.zeros_like(whole)
         if numbers.places is not None:
-            tagged = whole & ~plain & mask(pc.match_substring_regex(text, r"^\d+\pL+$"))  # 12A, 4th
+            tagged = whole & ~plain & mask(pc.match_substring_regex(text, r"^\d+[A-Za-z]+$"))  # 12A, 4th
             doubtful = is_number & is_doubtful(text, self.cells.notation)
             self.note("tagged", tagged)
             self.note("doubtful", doubtful)

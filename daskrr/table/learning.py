@@ -68,25 +68,24 @@ def learn_schema(sample: Sample, tallies: Tallies, categorical: Any, scaling: Sc
 
         formats[j] = decide(names[j], tallies[j], j in marked) if j in tallies else replace(formats[j], coded=True)
 
-    if is_numeric(table) and not any(form.coded for form in formats):
-        numbers, has_copies = as_numbers(table), False
-        gaps = np.flatnonzero(np.isnan(numbers.min(0))).tolist()
-        columns = [Column(*own) for own in zip(names, formats, strict=True)]
-        for j in gaps:
-            columns[j] = _with_parts(columns[j], numbers[:, j])
-    else:
-        columns, has_copies = _learn_columns(sample, names, formats, tallies, marked)
     named = is_frame(table) and all(isinstance(label, str) for label in table.columns.tolist())
-    draft = Schema(tuple(columns), named, np.empty(0), has_copies)
-    numbers = draft.numbers(table, sample.rows, sample.positions)
+    if is_numeric(table) and not any(form.coded for form in formats):
+        numbers, columns = as_numbers(table), [Column(*own) for own in zip(names, formats, strict=True)]
+        for j in np.flatnonzero(np.isnan(numbers.min(0))).tolist():
+            columns[j] = _with_parts(columns[j], numbers[:, j])
+        draft = Schema(tuple(columns), named, np.empty(0))
+        numbers = draft.numbers(table, sample.rows, sample.positions)
+    else:
+        draft, numbers = _learn_columns(sample, names, formats, tallies, marked)
+        draft = replace(draft, named=named)
     refuse_inf(numbers, names, sample.rows)
     return replace(draft, constants=learn_scaling(numbers, scaling))
 
 
 def _learn_columns(
     sample: Sample, names: list[str], formats: list[Format], tallies: Tallies, marked: set[int]
-) -> tuple[list[Column], bool]:
-    """The columns, and whether the table has copies of rows."""
+) -> tuple[Schema, np.ndarray]:
+    """A schema with no scaling yet, and the sample's features under it."""
     from daskrr.table.categories import FLAG_LEVELS, Values, choose_levels, learn_code
     from daskrr.table.effects import Outcomes
     from daskrr.table.reading import read_quantity
@@ -112,12 +111,15 @@ def _learn_columns(
         if not own and not formats[j].quantity:
             advice = "since nearly every value in it is unique. Drop it, or group its values."
             warnings.warn(f"Column {names[j]!r} is not used, {advice}", stacklevel=2)
-    known = [own.places for own in levels.values() if own]
-    folds = folds_of(hash_rows([*quantities, *known], n) if has_copies else sample.positions)
+    places = {j: own.places for j, own in levels.items() if own}
+    folds = folds_of(sample.positions, [*quantities, *places.values()], has_copies)
     outcomes = Outcomes(sample.target, sample.weight / sample.weight.mean(), folds, original, numbers)
     codes = {j: learn_code(own, orders.get(j), quantities[j], outcomes) for j, own in levels.items() if own}
     columns = [Column(name, formats[j], code=codes.get(j)) for j, name in enumerate(names)]
-    return [_with_parts(*own) for own in zip(columns, quantities, strict=True)], has_copies
+    draft = Schema(tuple(map(_with_parts, columns, quantities)), False, np.empty(0), has_copies)
+    features = np.empty((len(draft.sources), n))
+    np.stack(quantities, out=features[: len(columns)])
+    return draft, draft.spread_out(features, places, folds)
 
 
 def _with_parts(column: Column, quantity: np.ndarray) -> Column:
@@ -140,7 +142,9 @@ def _originals(quantities: list[np.ndarray], values: dict[int, Any], target: np.
     """
     n = len(target)
     numbers = hash_rows(quantities, n)
-    hashes = hash_rows([numbers, *(own.places for own in values.values())], n)
+    if np.diff(np.sort(numbers)).all():
+        return None
+    hashes = numbers ^ hash_rows([own.places for own in values.values()], n)
     _, firsts, places, counts = np.unique(hashes, return_index=True, return_inverse=True, return_counts=True)
     if len(firsts) == n or (target != target[firsts[places]]).any(1).sum() > 0.1 * (n - len(firsts)):
         return None

@@ -12,8 +12,11 @@ from daskrr.table.dates import TIME, microseconds
 from daskrr.table.format import BOOLEAN, CLOCK, SECONDS, Notation
 from daskrr.table.spelling import mask, only
 
-_CURRENCY = r"[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR"
-_UNIT = r"[%‰\p{Sc}°\pL](?:[\pL°/²³. ]{0,18}[\pL²³23.])?"
+# Unicode's own classes, such as \pL, take milliseconds to compile, and Arrow compiles on every call.
+_CURRENCY = r"[A-Z]{0,2}[$¢-¥฿₠-₿]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR"
+_UNIT = r"[%$A-Za-z¢-\x{FFFF}](?:[A-Za-z¢-\x{FFFF}/. ]*[A-Za-z¢-\x{FFFF}23.])?"
+#: How a number starts, in any notation.
+NUMBER_START = rf"[-+−(]?(?:{_CURRENCY})? ?[-+−]?[.,]?[0-9０-９]|(?i:[-+−]?inf(?:inity)?|true|false)$"
 _DURATION = rf"^(?:(?P<days>-?\d{{1,6}}) days?,? \+?)?{TIME}$"
 
 
@@ -47,9 +50,7 @@ def parse_numbers(text: pa.Array, notation: Notation) -> Numbers:
     if (values := plain_numbers(text, notation)) is not None:
         return Numbers(values)
     values, places, units = np.full(len(text), np.nan), np.zeros(len(text), np.intp), {"": 0}
-    # One quick pass leaves out nearly all words.
-    start = rf"^(?:[-+−]?(?:{_CURRENCY})? ?[-+−]?[.,]?\p{{Nd}}|(?i:[-+−]?inf(?:inity)?|true|false)$)"
-    at = np.flatnonzero(mask(pc.match_substring_regex(text, start)))
+    at = np.flatnonzero(mask(pc.match_substring_regex(text, f"^(?:{NUMBER_START})")))
     if not len(at):
         return Numbers(values)
     text = text.take(at)

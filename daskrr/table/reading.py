@@ -64,7 +64,7 @@ def _in_unit(numbers: Numbers, wanted: str | None) -> np.ndarray:
 
 
 def read_dates(cells: Cells, form: Format) -> Dates:
-    dates, stray = cells.stored_dates, None
+    dates, stray = cells.plain_dates, None
     if dates is None:
         own = cells.dates(form.day_first)
         stray = cells.first_spelled(np.isnat(own.times) & mask(cells.filled.is_valid()))
@@ -76,28 +76,34 @@ def read_dates(cells: Cells, form: Format) -> Dates:
     return dates
 
 
-def read_places(cells: Cells, form: Format, code: TextCode, strict: bool = True) -> np.ndarray:
-    """Each row's place among the known values, or UNSEEN. If `strict`, a sign of a changed column is an error."""
-    places = code.find(cells.spellings)
-    if strict and not code.exact:
-        if form.words and (places == UNSEEN).any():
-            changed = (places == UNSEEN) & (cells.numbers.having("") | resembles_date(cells.filled))
-            if cell := cells.first_spelled(changed):
-                advice = "Give it the words that training had. If that is a new category, pass it as None."
-                option = f"If that is one of its categories, pass --categorical {cells.name!r}."
-                raise misfit(cells.name, "text", cell, advice, option)
-        if code.padded:
-            # A number has no leading zeros, so 7 may have been 007. As text, "7" is at least itself.
-            bare = [spelling in code.padded for spelling in cells.spellings]
-            if cell := cells.first_spelled(bare & ((places == SEVERAL) | ~cells.were_text)):
-                advice = "Several of them differ only in leading zeros, so keep the column as text, with its zeros."
-                raise misfit(cells.name, "codes", cell, advice, advice)
+def read_places(cells: Cells, form: Format, code: TextCode, training: bool) -> np.ndarray:
+    """Each row's place among the known values, or UNSEEN. In training, spellings that differ are different values."""
+    if training:
+        return code.vocabulary.exact(cells.text)[cells.codes]
+    places = code.find(cells.distinct)
+    check_values(cells, form, code, places)
     return np.maximum(places, UNSEEN)[cells.codes]
+
+
+def check_values(cells: Cells, form: Format, code: TextCode, places: np.ndarray | None = None) -> None:
+    """Refuse a sign that a text column has changed since training. `places` are those of its spellings."""
+    if form.words and (places is None or (places == UNSEEN).any()):
+        changed = cells.numbers.having("") | resembles_date(cells.filled)
+        if changed.any() and (cell := cells.first_spelled(changed & (code.find(cells.distinct) == UNSEEN))):
+            advice = "Give it the words that training had. If that is a new category, pass it as None."
+            option = f"If that is one of its categories, pass --categorical {cells.name!r}."
+            raise misfit(cells.name, "text", cell, advice, option)
+    if code.padded:
+        # A number has no leading zeros, so 7 may have been 007. As text, "7" is at least itself.
+        bare = np.array([spelling in code.padded for spelling in cells.spellings], bool)
+        if cell := cells.first_spelled(bare & ((code.find(cells.distinct) == SEVERAL) | ~cells.were_text)):
+            advice = "Several of them differ only in leading zeros, so keep the column as text, with its zeros."
+            raise misfit(cells.name, "codes", cell, advice, advice)
 
 
 def mostly_unseen(cells: Cells, form: Format, code: TextCode) -> Cell | None:
     """The first unseen value, if most are, and far more than training gave reason to expect."""
-    unseen = (code.find(cells.spellings) < 0)[cells.codes]
+    unseen = (code.find(cells.distinct) < 0)[cells.codes]
     if unseen.sum() < LEAST_UNSEEN:
         return None
     filled = mask(cells.text.is_valid())[cells.codes]

@@ -12,13 +12,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from daskrr.kernels.tile import padded
-from daskrr.table.format import Format, excerpt
+from daskrr.table.format import BOOLEAN, Format, excerpt
 from daskrr.table.hashing import hash_rows, scramble
 from daskrr.table.intake import (
     RowNumbers,
     SparseRows,
     Table,
     as_table,
+    cells_by_name,
     dense,
     is_frame,
     is_numeric,
@@ -37,14 +38,16 @@ DAY = 86_400
 PARTS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "value": np.asarray,
     "missing": np.isnan,
-    "hour": lambda seconds: seconds % DAY / 3600,
-    "weekday": lambda seconds: (seconds // DAY + 3) % 7,
-    "day of year": lambda seconds: seconds // DAY % 365.2425,
+    "hour": lambda seconds: _remainder(seconds, DAY) / 3600,
+    "weekday": lambda seconds: _remainder(np.floor(seconds / DAY) + 3, 7),
+    "day of year": lambda seconds: _remainder(np.floor(seconds / DAY), 365.2425),
 }
 #: A sparse matrix is made dense in blocks of about this many cells.
 _DENSE_CELLS = 1 << 22
 #: Whether most of a column's values are unseen is judged on at most this many rows.
 _CHECKED_ROWS = 256
+#: Up to this many rows, pandas and Arrow take longer to start than Python takes to read the cells.
+_FEW_ROWS = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +70,17 @@ class Column:
     @property
     def is_plain(self) -> bool:
         """Whether numbers are its main feature as they stand."""
-        return self.kind == "number" and not self.format.coded and self.format.unit in (None, "")
+        return self.kind == "number" and self.format.unit in (None, "", BOOLEAN)
+
+    def read_quickly(self, cells: list[Any]) -> list[Any] | None:
+        """The numbers or places of a few cells, if each is a plain number or a known word. Serving is mostly that."""
+        if self.is_plain:
+            return cells if all(type(cell) in (float, int, bool) or cell is None for cell in cells) else None
+        if not self.code or self.format.quantity:
+            return None
+        known = self.code.vocabulary.places
+        places = [known.get(cell) if type(cell) is str or cell is None else None for cell in cells]
+        return None if None in places else places
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,6 +129,8 @@ class Schema:
 
     def select(self, X: Any, owner: str = "the model") -> Table:
         """A table of the training columns in their order: by name if both sides have names, else by position."""
+        if (cells := cells_by_name(X, self.names) if self.named else None) is not None:
+            return cells
         table = as_table(X)
         if is_frame(table) and (self.named or self.names[0] != "x0"):
             labels = table.columns.tolist()
@@ -161,26 +176,33 @@ class Schema:
         numeric, p = is_numeric(table), len(self.columns)
         if numeric and not self._special:
             return as_numbers(table)
-        numbers, places = np.empty((len(self.sources), len(table))), {}
+        numbers, places = np.empty((len(self.sources), len(table))), dict[int, Any]()
         if numeric:
             numbers[:p] = as_numbers(table).T
+        few = not numeric and len(table) <= _FEW_ROWS and positions is None
+        listed = (table.to_numpy(object) if is_frame(table) else table).T.tolist() if few else None
         for j, column in self._special if numeric else enumerate(self.columns):
-            if not (numeric and column.is_plain):
+            if listed and (found := column.read_quickly(listed[j])) is not None:
+                (places if column.code else numbers)[j] = found
+            elif not (numeric and column.is_plain):
                 from daskrr.table.reading import read_places, read_quantity
 
                 cells = cells_of(table, j, column.name, rows)
                 numbers[j] = read_quantity(cells, column.format)
                 if column.code:
-                    places[j] = read_places(cells, column.format, column.code, strict=positions is None)
-        folds = None
-        if places and positions is not None:
-            folds = folds_of(hash_rows([*numbers[:p], *places.values()], len(table)) if self.has_copies else positions)
-        at = p
+                    places[j] = read_places(cells, column.format, column.code, training=positions is not None)
+        if not places or positions is None:
+            return self.spread_out(numbers, places, None)
+        return self.spread_out(numbers, places, folds_of(positions, [*numbers[:p], *places.values()], self.has_copies))
+
+    def spread_out(self, numbers: np.ndarray, places: dict[int, Any], folds: np.ndarray | None) -> np.ndarray:
+        """Fill in features by rows, whose first ones hold each column's quantity. Returns rows by features."""
+        at = len(self.columns)
         for j, column in self._special:
             for i, part in enumerate(column.parts, at + column.extra - len(column.parts)):
                 numbers[i] = PARTS[part](numbers[j])
             if column.code:
-                features = column.code.features(places[j], folds).T
+                features = column.code.features(places[j], folds)
                 numbers[j], numbers[at : at + len(features) - 1] = features[0], features[1:]
             at += column.extra
         return numbers.T
@@ -194,7 +216,11 @@ class Schema:
 
         step = -(-len(table) // _CHECKED_ROWS)
         some = dense(take_rows(table, slice(None, None, step)))
+        few = take_rows(some, slice(None, None, -(-len(some) // _FEW_ROWS)))
+        listed = (few.to_numpy(object) if is_frame(few) else few).T.tolist()
         for j, column, code in codes:
+            if 4 * sum(type(own) is str and own in code.vocabulary.places for own in listed[j]) > 3 * len(few):
+                continue
             if cell := mostly_unseen(cells_of(some, j, column.name, range(0, len(table), step)), column.format, code):
                 known = listing([level for level in code.levels[:3] if level is not None])
                 yield (
@@ -203,8 +229,8 @@ class Schema:
                 )
 
 
-def folds_of(numbers: np.ndarray) -> np.ndarray:
-    return scramble(numbers) % FOLDS
+def folds_of(positions: np.ndarray, cells: list[np.ndarray], by_cells: bool) -> np.ndarray:
+    return scramble(hash_rows(cells, len(positions)) if by_cells else positions) % FOLDS
 
 
 def as_numbers(table: Table) -> np.ndarray:
@@ -217,12 +243,16 @@ def cells_of(table: Table, j: int, name: str, rows: RowNumbers) -> "Cells":
 
     from daskrr.table.cells import Cells
 
-    return Cells(table[table.columns[j]] if is_frame(table) else pd.Series(table[:, j]), name, rows)
+    return Cells(table[table.columns[j]] if is_frame(table) else pd.Series(table[:, j], dtype=table.dtype), name, rows)
 
 
 def refuse_inf(numbers: np.ndarray, names: list[str], rows: RowNumbers) -> None:
     for row, j in np.argwhere(np.isinf(numbers))[:1]:
         raise ValueError(f"Column {names[j]!r} has inf in row {rows[row]}. Replace it with a number or NaN.")
+
+
+def _remainder(values: np.ndarray, period: float) -> np.ndarray:
+    return values - period * np.floor(values / period)  # Five times as fast as %.
 
 
 def _are_positions(names: list[str]) -> bool:

@@ -43,8 +43,10 @@ def only(text: pa.Array, keep: Any) -> pa.Array:
     return pc.if_else(keep, text, pa.scalar(None, text.type))
 
 
-def as_text(spellings: Sequence[str | None]) -> pa.Array:
-    return pa.array(spellings, pa.large_string())
+def as_text(spellings: Any) -> pa.Array:
+    return (
+        spellings.cast(pa.large_string()) if isinstance(spellings, pa.Array) else pa.array(spellings, pa.large_string())
+    )
 
 
 def spell(value: Any) -> str | None:
@@ -105,31 +107,41 @@ class Vocabulary:
 
     def __init__(self, known: Sequence[str | None]) -> None:
         self.known = known
-        self._places = {value: place for place, value in enumerate(known)}
 
-    def exact(self, spellings: Sequence[str | None]) -> np.ndarray:
-        get = self._places.get
-        return np.array([get(spelling, UNSEEN) for spelling in spellings], np.intp)
+    def exact(self, spellings: Any) -> np.ndarray:
+        """Of a list, or of Arrow's text. A dict is the quicker for a few, since Arrow hashes the known ones anew."""
+        if isinstance(spellings, pa.Array) and 4 * len(spellings) > len(self.known):
+            return pc.index_in(as_text(spellings), self._text).fill_null(UNSEEN).to_numpy().astype(np.intp)
+        own, get = spellings.to_pylist() if isinstance(spellings, pa.Array) else spellings, self.places.get
+        return np.array([get(spelling, UNSEEN) for spelling in own], np.intp)
 
-    def find(self, spellings: Sequence[str | None]) -> np.ndarray:
+    def find(self, spellings: Any) -> np.ndarray:
         """A spelling that is not known as it stands takes the place of the one value that it loosely matches."""
         places = self.exact(spellings)
         missed = np.flatnonzero(places == UNSEEN)
         if len(missed):
-            text = tidy(as_text([spellings[i] for i in missed.tolist()]))
-            found = self.exact(text.to_pylist())
-            loose = [self._loose.get(key, UNSEEN) for key in loosened(text).to_pylist()]
-            places[missed] = np.where(found == UNSEEN, loose, found)
+            text, (keys, meant) = tidy(as_text(spellings).take(missed)), self._loose
+            found = self.exact(text)
+            places[missed] = np.where(found == UNSEEN, meant[keys.exact(loosened(text))], found)
         return places
 
     @cached_property
-    def _loose(self) -> dict[str | None, int]:
+    def places(self) -> dict[str | None, int]:
+        return {value: place for place, value in enumerate(self.known)}
+
+    @cached_property
+    def _text(self) -> pa.Array:
+        return as_text(self.known)
+
+    @cached_property
+    def _loose(self) -> tuple["Vocabulary", np.ndarray]:
+        """The loosened spellings, and the place that each stands for."""
         places: dict[str | None, int] = {}
-        for place, key in enumerate(loosened(tidy(as_text(self.known))).to_pylist()):
+        for place, key in enumerate(loosened(tidy(self._text)).to_pylist()):
             places[key] = SEVERAL if key in places else place
         # "N" is "no" only among booleans, and not beside "S".
         if all(key is None or key in TRUE + FALSE for key in places):
             for forms in TRUE, FALSE:
                 own = [places[key] for key in forms if key in places]
                 places = dict.fromkeys(forms if own else (), own[0] if len(own) == 1 else SEVERAL) | places
-        return places
+        return Vocabulary(list(places)), np.array([*places.values(), UNSEEN], np.intp)

@@ -1,6 +1,5 @@
 """A text column's known values, and the features of each."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
@@ -23,7 +22,7 @@ class TextCode:
     unseen_share: float = 0.0
     #: Whether only a level's very spelling matches it, as in a model of format 1.
     exact: bool = False
-    #: During training, a table for each fold, learned without that fold's targets.
+    #: During training, features by folds by levels, each fold's learned without its own targets.
     fold_tables: np.ndarray | None = None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -38,15 +37,19 @@ class TextCode:
     @cached_property
     def padded(self) -> frozenset[str]:
         """The whole numbers that stand for more than one level, since some have leading zeros."""
-        bare = [level.lstrip("0") or "0" for level in self.levels if level and level.isdecimal()]
+        bare = [level.lstrip("0") or "0" for level in self.levels if level and level.isdecimal() and not self.exact]
         numbers, counts = np.unique(bare, return_counts=True)
         return frozenset(numbers[counts > 1].tolist())
 
-    def find(self, spellings: Sequence[str | None]) -> np.ndarray:
+    def find(self, spellings: Any) -> np.ndarray:
         return self.vocabulary.exact(spellings) if self.exact else self.vocabulary.find(spellings)
 
     def features(self, places: np.ndarray, folds: np.ndarray | None) -> np.ndarray:
-        return self.table[places] if folds is None or self.fold_tables is None else self.fold_tables[folds, places]
+        """Features by rows."""
+        if folds is None or self.fold_tables is None:
+            return self.table.T.take(places, axis=1) if len(places) > len(self.table) else self.table[places].T
+        cells = folds * len(self.table) + np.where(places < 0, len(self.levels), places)
+        return self.fold_tables.reshape(len(self.fold_tables), -1).take(cells, axis=1)
 
     def for_prediction(self) -> "TextCode":
         return replace(self, fold_tables=None)
