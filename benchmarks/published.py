@@ -70,16 +70,17 @@ def member_memory(X, y, classes):
     """The rise in memory while one member grows, the finished member included."""
     import ctypes
 
-    from daskrr.ensemble.growing import draw_bag, fit_member
-    from daskrr.ensemble.recipe import Guide, Recipe, Settings
-    from daskrr.ensemble.shard import Encoded, make_shard
+    from daskrr.learn.forest import fit_member
+    from daskrr.learn.plan import PilotResult, Plan, TreeParameters
+    from daskrr.learn.shard import make_shard
+    from daskrr.table.encoded import Encoded
 
     (n, p), y = X.shape, y.astype(np.int32) if classes else y[:, None]
     shard = make_shard(Encoded(np.pad(X, ((0, 0), (0, -p % 8))).astype(np.float32), y, None, np.arange(n)), classes)
-    recipe = Recipe(Settings("haar"), Guide(np.ones(p)), 0, np.ones(p, bool), p, n)
-    fit_member(shard, recipe, 1, draw_bag(shard, recipe, 1))
+    plan = Plan(TreeParameters("haar"), PilotResult(np.ones(p)), 0, np.ones(p, bool), p, n)
+    fit_member(shard, plan, 1)
     ctypes.CDLL(None).malloc_trim(0)
-    return with_peak(lambda: fit_member(shard, recipe, 2, draw_bag(shard, recipe, 2)))[1]
+    return with_peak(lambda: fit_member(shard, plan, 2))[1]
 
 
 def on_a_cluster(X, y, X_test, y_test):

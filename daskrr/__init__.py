@@ -4,9 +4,27 @@ Names are imported on first use: the scheduler and `daskrr --help` import this p
 """
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from daskrr.version import __version__
+
+if TYPE_CHECKING:  # So that editors see them.
+    from daskrr import inspection, plot
+    from daskrr.estimators.boosting import RandomRotationBoostingClassifier, RandomRotationBoostingRegressor
+    from daskrr.estimators.density import RandomRotationDensity
+    from daskrr.estimators.forests import (
+        ExtraTreesClassifier,
+        ExtraTreesRegressor,
+        RandomForestClassifier,
+        RandomForestRegressor,
+    )
+    from daskrr.estimators.loading import load
+    from daskrr.estimators.rotation import RandomRotationClassifier, RandomRotationRegressor
+    from daskrr.estimators.scores import evaluate
+    from daskrr.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
+    from daskrr.explain.export import export_graphviz, export_text
+    from daskrr.files.api import read_table
+    from daskrr.storage.archive import ModelFileError
 
 _HOMES = {
     "RandomRotationClassifier": "estimators.rotation",
@@ -22,7 +40,7 @@ _HOMES = {
     "RandomRotationDensity": "estimators.density",
     "ModelFileError": "storage.archive",
     "evaluate": "estimators.scores",
-    "load": "estimators.saving",
+    "load": "estimators.loading",
     "read_table": "files.api",
     "export_graphviz": "explain.export",
     "export_text": "explain.export",

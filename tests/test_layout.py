@@ -3,7 +3,20 @@ from pathlib import Path
 
 import daskrr
 
-LAYERS = ["cli", "explain", "estimators", "monitoring", "graph", "files", "storage", "ensemble", "table", "kernels"]
+LAYERS = [
+    "cli",
+    "explain",
+    "estimators",
+    "monitoring",
+    "pipeline",
+    "files",
+    "storage",
+    "learn",
+    "execution",
+    "model",
+    "table",
+    "kernels",
+]
 PACKAGE = Path(daskrr.__file__).parent
 
 

@@ -12,16 +12,17 @@ from typing import Any
 
 import click
 
-from daskrr.cli.exits import ClusterError, message_of
+from daskrr.cli.exits import message_of
 from daskrr.cli.options import gathered
 from daskrr.cli.report import note
+from daskrr.errors import ClusterError
 
 _CONNECT_SECONDS = 5
 _WAIT_SECONDS = 600
 
 
 @dataclass(frozen=True)
-class Place:
+class ClusterOptions:
     """Where tasks run. With nothing set, that is on local threads."""
 
     scheduler: str | None = None
@@ -38,7 +39,7 @@ class Place:
 
 cluster_options = gathered(
     "place",
-    lambda: Place,
+    lambda: ClusterOptions,
     click.option("--scheduler", metavar="ADDRESS", help="A running Dask scheduler, such as tcp://host:8786."),
     click.option("--scheduler-file", metavar="FILE", help="The file that a scheduler wrote its address to."),
     click.option(
@@ -57,15 +58,18 @@ cluster_options = gathered(
 
 
 @contextlib.contextmanager
-def connected(place: Place) -> Iterator[Any]:
+def connected(place: ClusterOptions) -> Iterator[Any]:
     """Yields the active client once it has workers, or None for local threads."""
     if not (place.scheduler or place.scheduler_file or place.workers):
         yield None
         return
+    from daskrr.execution.checks import check_versions
+
     with contextlib.ExitStack() as stack:
         joining = place.scheduler or place.scheduler_file
         client = stack.enter_context(_join(place) if joining else _start(place.workers or 1))
         try:
+            check_versions(client)
             _wait_for_workers(client, place.workers or 1, place.wait_timeout or _WAIT_SECONDS)
             if client.scheduler_info()["services"].get("dashboard"):
                 note(f"Dashboard: {client.dashboard_link}")
@@ -73,7 +77,7 @@ def connected(place: Place) -> Iterator[Any]:
         except (click.exceptions.Exit, BrokenPipeError):
             raise
         except Exception as error:
-            if isinstance(error, ConnectionError | RuntimeError) or client.status != "running":
+            if isinstance(error, ConnectionError) or client.status != "running":
                 raise ClusterError(f"The cluster failed the job: {message_of(error)}") from error
             raise
 
@@ -95,7 +99,7 @@ def _start(workers: int) -> Iterator[Any]:
         yield client
 
 
-def _join(place: Place) -> Any:
+def _join(place: ClusterOptions) -> Any:
     import dask
     from distributed import Client
 
@@ -125,7 +129,10 @@ def _wait_for_workers(client: Any, count: int, seconds: float) -> None:
     if len(client.nthreads()) < count:
         note(f"Waiting up to {seconds:g} s for {count} worker{'s' * (count > 1)}.")
         try:
+            # An adaptive cluster starts workers only for tasks. These stay until the wait is over.
+            demand = client.map(time.sleep, [0.1] * count, pure=False)
             client.wait_for_workers(count, timeout=seconds)
+            del demand
         except TimeoutError:
             found = len(client.nthreads())
             raise ClusterError(

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import daskrr
-from daskrr.cli.cluster import Place, connected
+from daskrr.cli.cluster import ClusterOptions, connected
 from daskrr.cli.report import note, show, top_importances
 
 
@@ -27,7 +27,7 @@ def demo(wait: bool) -> None:
     theirs = RandomForestClassifier(random_state=0, n_jobs=-1)
     note("Loading the kernels and starting two workers.")
     _warm_up(X, y)  # Here first, so that the workers find the kernels in the cache.
-    with connected(Place(workers=2)) as client:
+    with connected(ClusterOptions(workers=2)) as client:
         client.run(_warm_up, X, y)
         contest = {"daskrr, 2 workers": ours, "scikit-learn's random forest, all cores": theirs}
         results = [{"model": name, **_trial(estimator, *split)} for name, estimator in contest.items()]

@@ -24,7 +24,7 @@ def info(model_file: str, as_json: bool) -> None:
     saved = read_model(model_file)
     model, target = saved.model, saved.attributes.get("target_name_")
     result = {"estimator": saved.estimator, "task": model.target.task} | ({} if target is None else {"target": target})
-    size = {"members": len(model.members), "leaves": sum(member.tree.n_leaves for member in model.members)}
+    size = {"members": len(model.members), "leaves": sum(member.n_leaves for member in model.members)}
     show({**result, "version": saved.version, **size, **understood(model), "parameters": saved.parameters}, as_json)
 
 

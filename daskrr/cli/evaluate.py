@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 import daskrr
-from daskrr.cli.cluster import Place, cluster_options, connected
+from daskrr.cli.cluster import ClusterOptions, cluster_options, connected
 from daskrr.cli.options import json_option, reading_options
 from daskrr.cli.report import show
 
@@ -28,7 +28,7 @@ def evaluate(
     target: str | None,
     weight: str | None,
     as_json: bool,
-    place: Place,
+    place: ClusterOptions,
     reading: "ReadOptions",
 ) -> None:
     """Score a model on DATA."""

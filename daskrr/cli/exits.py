@@ -11,6 +11,8 @@ from typing import Any
 
 import click
 
+from daskrr.errors import ClusterError, InputError
+
 
 class BadInput(click.ClickException):
     exit_code = 2
@@ -20,7 +22,7 @@ class ScoreTooLow(click.ClickException):
     exit_code = 3
 
 
-class ClusterError(click.ClickException):
+class ClusterFailed(click.ClickException):
     exit_code = 4
 
 
@@ -39,7 +41,9 @@ class Verbs(click.Group):
             ctx.exit(128 + cause)
         except BrokenPipeError:  # Click ends quietly when the reader of stdout has left.
             raise
-        except (ValueError, TypeError, OSError) as error:  # How the Python API and the file layer refuse input.
+        except ClusterError as error:
+            raise ClusterFailed(message_of(error)) from error
+        except (InputError, OSError) as error:
             raise BadInput(message_of(error)) from error
         except MemoryError as error:
             raise click.ClickException(f"Out of memory. {error}") from error

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from daskrr.cli.cluster import Place, cluster_options, connected
+from daskrr.cli.cluster import ClusterOptions, cluster_options, connected
 from daskrr.cli.exits import ScoreTooLow, message_of, public
 from daskrr.cli.options import json_option, reading_options
 from daskrr.cli.report import note, show, top_importances, understood
 from daskrr.cli.training import Request, check_output, training_options
 
 if TYPE_CHECKING:
-    from daskrr.cli.rows import Rows
+    from daskrr.cli.rows import LabelledRows
     from daskrr.files.options import ReadOptions
     from daskrr.table.target import Task
 
@@ -68,7 +68,7 @@ def fit(
     require: tuple[str, ...],
     checkpoint: str | None,
     as_json: bool,
-    place: Place,
+    place: ClusterOptions,
     reading: "ReadOptions",
 ) -> None:
     """Train a model on DATA, and save it.
@@ -116,7 +116,9 @@ def check_score(name: str, task: "Task") -> None:
         raise click.UsageError(f"There is no score {name!r} for {task}. Choose from {', '.join(SCORES[task])}.")
 
 
-def train(estimator: Any, rows: "Rows", held_out: "Rows | None" = None, watched: bool = False) -> dict[str, Any]:
+def train(
+    estimator: Any, rows: "LabelledRows", held_out: "LabelledRows | None" = None, watched: bool = False
+) -> dict[str, Any]:
     """Fit `estimator`, and say what came of it. If a dashboard has it `watched`, held-out rows give its curve."""
     from daskrr.estimators.averaged import Averaged
     from daskrr.estimators.scores import evaluate
@@ -144,7 +146,7 @@ def train(estimator: Any, rows: "Rows", held_out: "Rows | None" = None, watched:
 
 def save(estimator: Any, out: str) -> str:
     """Write the model, and only then clear its checkpoint. Returns the name to show."""
-    from daskrr.graph.checkpoint import clear_checkpoint
+    from daskrr.storage.checkpoint import clear_checkpoint
 
     estimator.save(out)
     if hasattr(estimator, "checkpoint_path_"):

@@ -29,9 +29,10 @@ def predict(model_file: str, data: str, out: str, proba: bool, keep: tuple[str, 
     """
     from daskrr.cli.rows import fitted_to
     from daskrr.files.dataset import Dataset
-    from daskrr.files.survey import Survey
+    from daskrr.files.scan import Scan
     from daskrr.files.writer import write_table
-    from daskrr.graph.predict import apply_now
+    from daskrr.model.folds import Predictions
+    from daskrr.pipeline.apply import apply
     from daskrr.storage.model_file import read_model
 
     if out != "-":
@@ -39,11 +40,11 @@ def predict(model_file: str, data: str, out: str, proba: bool, keep: tuple[str, 
     model = read_model(model_file).model
     if proba and model.target.classes is None:
         raise click.UsageError(f"--proba needs a classifier, and this model is for {model.target.task}.")
-    files, skipped = Dataset(data, reading), Survey({})
+    files, skipped = Dataset(data, reading), Scan({})
     model, keep = replace(model, schema=fitted_to(model.schema, files, keep)), tuple(dict.fromkeys(keep))
     with write_table(out) as writer:
         for block, frame in files.stream(model.schema.columns, keep):
-            values = _columns(model.target, apply_now(model, model.predict, frame, None), proba)
+            values = _columns(model.target, apply(model, Predictions(), frame), proba)
             writer.write(_beside({name: block.cells(name).column for name in keep}, values))
             skipped.count(block)
     for text in skipped.notes(files.name):

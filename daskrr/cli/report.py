@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 if TYPE_CHECKING:
-    from daskrr.ensemble.model import Model
+    from daskrr.model.base import Model
     from daskrr.table.schema import Column
 
 TOP = 10

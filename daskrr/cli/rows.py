@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 
 from daskrr.cli.report import note
+from daskrr.errors import InputError
+from daskrr.execution.internals import meta_of
 from daskrr.files.dataset import Dataset
-from daskrr.files.survey import Survey
+from daskrr.files.scan import Scan
 from daskrr.table.fields import Field, feature_field, known_field, label_field, target_field
 from daskrr.table.intake import is_lazy
 from daskrr.table.names import find_names
@@ -32,7 +34,7 @@ class Roles:
     def names(self) -> list[str]:
         return [name for name in (self.target, self.weight) if name is not None]
 
-    def fields(self, found: Survey, data: Dataset) -> list[Field]:
+    def fields(self, found: Scan, data: Dataset) -> list[Field]:
         return [
             label_field(name, found.tallies[name], found.n_rows)
             if (name, self.task) == (self.target, "classification")
@@ -42,7 +44,7 @@ class Roles:
 
 
 @dataclass(frozen=True)
-class Rows:
+class LabelledRows:
     """A pandas or Dask frame, indexed by position in the file."""
 
     frame: Any
@@ -63,16 +65,16 @@ class Rows:
     def weight(self) -> Any:
         return None if self.roles.weight is None else self.frame[self.roles.weight]
 
-    def split(self, share: float, seed: int) -> tuple["Rows", "Rows"]:
+    def split(self, share: float, seed: int) -> tuple["LabelledRows", "LabelledRows"]:
         """Training and test rows. A row's side is a hash of the seed and its position, however the file was cut."""
         positions = (np.arange(start, min(start + 2**20, self.count)) for start in range(0, self.count, 2**20))
         n_test = sum(int(_is_test(run, share, seed).sum()) for run in positions)
         if not 0 < n_test < self.count:
-            raise ValueError(f"--test-size {share} holds out {n_test} of {self.count} rows. Both sides need some.")
+            raise InputError(f"--test-size {share} holds out {n_test} of {self.count} rows. Both sides need some.")
 
-        def side(test: bool, count: int) -> Rows:
+        def side(test: bool, count: int) -> LabelledRows:
             if is_lazy(self.frame):
-                frame = self.frame.map_partitions(_side, share, seed, test, meta=self.frame._meta)
+                frame = self.frame.map_partitions(_side, share, seed, test, meta=meta_of(self.frame))
             else:
                 frame = _side(self.frame, share, seed, test)
             return replace(self, frame=frame, count=count)
@@ -91,44 +93,44 @@ def _side(frame: pd.DataFrame, share: float, seed: int, test: bool) -> pd.DataFr
 
 def training_rows(
     data: Dataset, target: str | None, weight: str | None, drop: Sequence[str], task: Task | None
-) -> Rows:
+) -> LabelledRows:
     """With no `task`, the target's cells decide it."""
     target, weight = (None if name is None else data.resolve([name])[0] for name in (target, weight))
     dropped = data.resolve(drop)
     for name in (name for name in (target, weight) if name is not None and [target, weight, *dropped].count(name) > 1):
-        raise ValueError(f"Column {name!r} can be only one of --target, --weight and --drop.")
-    found = data.survey([name for name in data.names if name not in dropped])
+        raise InputError(f"Column {name!r} can be only one of --target, --weight and --drop.")
+    found = data.scan([name for name in data.names if name not in dropped])
     roles = Roles(task or _infer_task(data, found, str(target)), target, weight)
     features, notes = data.features(found, roles.names)
     if not features:
-        raise ValueError(f"{data.name} has no column left to train on. Check --drop, or pass --sep.")
+        raise InputError(f"{data.name} has no column left to train on. Check --drop, or pass --sep.")
     return _rows(data, found, features, roles, notes)
 
 
-def held_out_rows(data: Dataset, columns: Sequence[Column], roles: Roles) -> Rows:
+def held_out_rows(data: Dataset, columns: Sequence[Column], roles: Roles) -> LabelledRows:
     """Rows whose features must be read as training's `columns` were."""
     names = [column.name for column in columns]
     for name in find_names(roles.names, names):
-        raise ValueError(f"Column {name!r} is one of the model's inputs, so it can't be the target or weight.")
-    found = data.survey([*names, *roles.names])
+        raise InputError(f"Column {name!r} is one of the model's inputs, so it can't be the target or weight.")
+    found = data.scan([*names, *roles.names])
     features = [known_field(column, found.tallies[column.name]) for column in columns]
     return _rows(data, found, features, roles, found.notes(data.name))
 
 
-def _rows(data: Dataset, found: Survey, features: list[Field], roles: Roles, notes: list[str]) -> Rows:
+def _rows(data: Dataset, found: Scan, features: list[Field], roles: Roles, notes: list[str]) -> LabelledRows:
     for text in notes:
         note(text)
     frame = found.read([*features, *roles.fields(found, data)])
-    return Rows(frame, found.n_rows, roles, [field.column for field in features])
+    return LabelledRows(frame, found.n_rows, roles, [field.column for field in features])
 
 
-def _infer_task(data: Dataset, found: Survey, target: str) -> Task:
+def _infer_task(data: Dataset, found: Scan, target: str) -> Task:
     marked = target in data.resolve(data.options.categorical)
     form = feature_field(target, found.tallies[target], found.n_rows, marked, data.notation).column.format
     if form.coded:
         return "classification"
     if form.quantity == "date":
-        raise ValueError(f"The target {target!r} holds dates. Make it a number, or pass --task classification.")
+        raise InputError(f"The target {target!r} holds dates. Make it a number, or pass --task classification.")
     if found.tallies[target].has_many_numbers:
         return "regression"
     column = found.read([target_field(target, found.tallies[target], data.notation)])[target]
@@ -150,7 +152,7 @@ def fitted_to(schema: Schema, data: Dataset, others: Collection[str | None]) -> 
     names = [name for name in data.names if name not in others]
     names = names if len(names) == len(schema.columns) else [name for name in names if name not in data.nameless]
     if len(names) != len(schema.columns):
-        raise ValueError(
+        raise InputError(
             f"The model was trained on {len(schema.columns)} columns with no names, but {data.name} has "
             f"{len(names)}. Give it just those, in the same order."
         )

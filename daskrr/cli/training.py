@@ -11,9 +11,10 @@ import click
 
 import daskrr
 from daskrr.cli.options import gathered
+from daskrr.errors import InputError
 
 if TYPE_CHECKING:
-    from daskrr.cli.rows import Rows
+    from daskrr.cli.rows import LabelledRows
     from daskrr.files.dataset import Dataset
     from daskrr.table.target import Task
 
@@ -46,7 +47,7 @@ class Request:
         if self.family != "density" and self.target is None:
             raise click.UsageError("Missing option '--target'.")
 
-    def rows(self, data: "Dataset") -> "Rows":
+    def rows(self, data: "Dataset") -> "LabelledRows":
         from daskrr.cli.rows import training_rows
 
         task = "density" if self.target is None else self.task
@@ -88,7 +89,7 @@ def configured(estimator: Any, parameters: Mapping[str, Any]) -> Any:
         if name not in known:
             near = difflib.get_close_matches(name, known)
             hint = f"Did you mean {' or '.join(near)}?" if near else f"It has {', '.join(known)}."
-            raise ValueError(f"{type(estimator).__name__} has no parameter {name!r}. {hint}")
+            raise InputError(f"{type(estimator).__name__} has no parameter {name!r}. {hint}")
     copy = type(estimator)(**{**known, **parameters})
     copy._checked_parameters()
     return copy
@@ -118,5 +119,5 @@ def check_output(out: str, *inputs: str | None) -> None:
 
     for name in filter(None, inputs):
         if os.path.isfile(out) and os.path.isfile(name) and os.path.samefile(out, name):
-            raise ValueError(f"--out would overwrite the input {name}. Choose another name.")
+            raise InputError(f"--out would overwrite the input {name}. Choose another name.")
     check_writable(out)

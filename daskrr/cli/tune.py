@@ -7,31 +7,36 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from daskrr.cli.cluster import Place, cluster_options, connected
+from daskrr.cli.cluster import ClusterOptions, cluster_options, connected
 from daskrr.cli.fit import check_score, save, train
 from daskrr.cli.options import json_option, reading_options
 from daskrr.cli.report import note, show
 from daskrr.cli.training import Request, assignments, check_output, configured, parse_value, training_options
+from daskrr.errors import InputError
 
 if TYPE_CHECKING:
-    from daskrr.cli.rows import Rows
+    from daskrr.cli.rows import LabelledRows
     from daskrr.files.options import ReadOptions
 
 _TRIAL_ROWS = 2000
 _DEFAULT_SCORES = {"regression": "r2", "classification": "brier", "density": "log_likelihood"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Folds:
     """How a candidate is judged."""
 
     count: int
     seed: int
     score: str
+    #: Of all rows, by their index.
+    weight: Any
 
-    def splitter(self, rows: "Rows") -> Any:
+    def splitter(self, rows: "LabelledRows") -> Any:
         from sklearn.model_selection import KFold, StratifiedKFold
 
+        if self.count > rows.count:
+            raise InputError(f"--cv {self.count} needs as many rows, and the table has {rows.count}.")
         stratify = rows.roles.task == "classification" and rows.y.value_counts().min() >= self.count
         return (StratifiedKFold if stratify else KFold)(self.count, shuffle=True, random_state=self.seed % 2**32)
 
@@ -39,7 +44,7 @@ class _Folds:
         from daskrr.estimators.scores import evaluate
 
         try:
-            return evaluate(estimator, X, y)[self.score]
+            return evaluate(estimator, X, y, None if self.weight is None else self.weight.loc[X.index])[self.score]
         except ValueError:  # On a cluster, dask-ml would try a task that raises again for ever.
             return math.nan
 
@@ -62,7 +67,7 @@ def tune(
     out: str | None,
     request: Request,
     as_json: bool,
-    place: Place,
+    place: ClusterOptions,
     reading: "ReadOptions",
 ) -> None:
     """Cross-validate every combination of the --grid values, with dask-ml.
@@ -84,7 +89,7 @@ def tune(
         estimators = [configured(request.estimator(roles.task), candidate) for candidate in candidates]
         rows = replace(rows, frame=computed(rows.frame))
         note(f"Task: {roles.task}. Trying {len(candidates)} candidates on {cv} folds of {rows.count:,} rows.")
-        ranking = _search(estimators[0], candidates, rows, _Folds(cv, request.seed or 0, score))
+        ranking = _search(estimators[0], candidates, rows, _Folds(cv, request.seed or 0, score, rows.weight))
         best = {name: ranking[0][name] for name in values}
         result: dict[str, Any] = {"task": roles.task, "rows": rows.count, "candidates": ranking, "best": best}
         if out is not None:
@@ -93,7 +98,9 @@ def tune(
         show(result, as_json)
 
 
-def _search(estimator: Any, candidates: list[dict[str, Any]], rows: "Rows", folds: _Folds) -> list[dict[str, Any]]:
+def _search(
+    estimator: Any, candidates: list[dict[str, Any]], rows: "LabelledRows", folds: _Folds
+) -> list[dict[str, Any]]:
     """Each candidate with its mean score and the spread over folds, the best first."""
     from dask_ml.model_selection import GridSearchCV
 
@@ -106,13 +113,13 @@ def _search(estimator: Any, candidates: list[dict[str, Any]], rows: "Rows", fold
     search.set_params(iid=False).fit(rows.X, rows.y, **({} if rows.weight is None else {"sample_weight": rows.weight}))
     means, spreads = (search.cv_results_[f"{name}_test_score"].tolist() for name in ("mean", "std"))
     if all(map(math.isnan, means)):
-        raise ValueError(f"No candidate has a {folds.score} on every fold. Lower --cv, or choose another --score.")
+        raise InputError(f"No candidate has a {folds.score} on every fold. Lower --cv, or choose another --score.")
     sign = 1 if folds.score in LOSSES else -1
     order = sorted(range(len(means)), key=lambda i: math.inf if math.isnan(means[i]) else sign * means[i])
     return [candidates[i] | {folds.score: means[i], "std": spreads[i]} for i in order]
 
 
-def _try_out(estimator: Any, candidates: list[dict[str, Any]], rows: "Rows") -> None:
+def _try_out(estimator: Any, candidates: list[dict[str, Any]], rows: "LabelledRows") -> None:
     """A fit of one member raises what the search would hide: a bad cell, or parameters that don't go together."""
     import dask
 

@@ -1,24 +1,40 @@
-"""`fit` for every estimator whose members are grown apart and averaged."""
+"""What the estimators share whose members are grown apart and averaged."""
 
-from dataclasses import fields
+import os
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.metrics import accuracy_score, r2_score
 
-from daskrr.ensemble.recipe import Settings
-from daskrr.estimators.base import Classifier, Estimator, Regressor, likeliest, squeezed
-from daskrr.estimators.members import FittedMember
-from daskrr.estimators.parameters import Rule, one_of, seed_of
-from daskrr.graph.fit import Job, Outcome, fit
-from daskrr.graph.runner import active_client
-from daskrr.graph.survey import Reading
-from daskrr.monitoring import watch
+from daskrr.errors import InputError
+from daskrr.estimators.base import Classifier, Estimator, Regressor, tree_parameters
+from daskrr.estimators.members import likeliest, squeezed
+from daskrr.estimators.parameters import Rule, one_of
+from daskrr.learn.bags import Bagging
+from daskrr.learn.forest import ForestLearner
+from daskrr.pipeline.fit import Outcome
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Averaged(Estimator):
-    #: The values of the parameters that this estimator does not offer.
-    _fixed: ClassVar[dict[str, Any]] = {}
+    """The parameters of a tree, with scikit-learn's defaults."""
+
+    _kind = "forest"
+    #: Whether a bootstrap draws rows by their weight, as scikit-learn's forests do.
+    _draws_by_weight: ClassVar[bool] = True
+
+    splitter: str = "sampled"
+    max_depth: int | None = None
+    min_samples_split: float = 2
+    min_samples_leaf: float | str = 1
+    min_weight_fraction_leaf: float = 0.0
+    max_leaf_nodes: int | None = None
+    min_impurity_decrease: float = 0.0
+    ccp_alpha: float = 0.0
+    categorical_features: Any = None
+    random_state: Any = None
+    verbose: int = 0
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, eval_set: Any = None) -> Self:
         """Grow the members: on the active `distributed.Client`'s cluster, or else on local threads.
@@ -33,47 +49,29 @@ class Averaged(Estimator):
             Rows of weight 0 are left out unread.
         eval_set : (X, y), optional
             Held-out rows. `eval_curve_` gets their error as members are added.
+
+        Returns
+        -------
+        self
         """
-        job = self._job(self._checked_parameters() | self._fixed, eval_set)
-        source, client = self._source(X, y, sample_weight), active_client()
-        with watch(int(getattr(self, "verbose", 0)), client) as watcher:
-            outcome = fit(job, source, client, watcher)
-        attributes = {"_origin": outcome.origin, "min_samples_leaf_": outcome.leaf_size} | self._out_of_bag(outcome)
-        for name, value in ("eval_curve_", outcome.eval_curve), ("checkpoint_path_", outcome.checkpoint_url):
-            attributes |= {} if value is None else {name: value}
-        self._adopt(outcome.model, **attributes)
-        return self
+        return self._fit(X, y, sample_weight, eval_set)
 
-    @property
-    def estimators_(self) -> list[FittedMember]:
-        """The members, each with its `predict` and its `rotation` matrix."""
-        return [FittedMember(self._fitted, index) for index in range(len(self._fitted.members))]
+    def _learner(self, given: dict[str, Any]) -> ForestLearner:
+        bootstrap = given["bootstrap"]
+        for name in (name for name in ("oob_score", "max_samples") if bootstrap is False and given[name]):
+            raise InputError(f"{name} cannot be set with bootstrap=False. Pass bootstrap=True.")
+        if given["splitter"] != "best" and (given["criterion"] == "poisson" or given["ccp_alpha"]):
+            name = "ccp_alpha" if given["ccp_alpha"] else "criterion='poisson'"
+            raise InputError(f"{name} needs exact search. Pass splitter='best'.")
+        bootstrap = bool(given["oob_score"]) if bootstrap == "auto" else bootstrap
+        balanced = given.get("class_weight") == "balanced_subsample"
+        bagging = Bagging(bootstrap, given["max_samples"], self._draws_by_weight, balanced)
+        return ForestLearner(tree_parameters(given, bagging=bagging), given["n_estimators"])
 
-    def _job(self, given: dict[str, Any], eval_set: Any) -> Job:
-        settings, warm = _settings(given), None
-        if given["warm_start"] and self.__sklearn_is_fitted__():
-            warm = self._origin, self._fitted.members
-            if given["n_estimators"] < len(warm[1]):
-                raise ValueError(f"With warm_start, n_estimators must be at least the {len(warm[1])} members fitted.")
-        reading = Reading(
-            self._task, settings.scaling, given["categorical_features"], given.get("class_weight"), given["shard_size"]
-        )
-        return Job(
-            type(self).__name__,
-            reading,
-            settings,
-            given["n_estimators"],
-            seed_of(given["random_state"]),
-            given["n_jobs"],
-            self._eval_source(eval_set),
-            bool(given["oob_score"]),
-            given["checkpoint"],
-            warm,
-        )
-
-    def _out_of_bag(self, outcome: Outcome) -> dict[str, Any]:
+    def _attributes(self, outcome: Outcome) -> dict[str, Any]:
+        own = {"_origin": outcome.origin, "min_samples_leaf_": outcome.leaf_size}
         if outcome.out_of_bag is None:
-            return {}
+            return own
         prediction, y, classes = outcome.out_of_bag.prediction, outcome.out_of_bag.y, outcome.model.target.classes
         scored = ~np.isnan(prediction[:, 0])
         if classes is None:
@@ -84,26 +82,31 @@ class Averaged(Estimator):
             classes = classes if callable(self.oob_score) else np.arange(len(classes))
             pair = classes[y[scored]], likeliest(classes, prediction[scored])
         metric = self.oob_score if callable(self.oob_score) else metric
-        return found | {"oob_score_": float(metric(*pair)) if scored.any() else np.nan}
+        return own | found | {"oob_score_": float(metric(*pair)) if scored.any() else np.nan}
 
 
-def _settings(given: dict[str, Any]) -> Settings:
-    bootstrap = given["bootstrap"]
-    for name in "oob_score", "max_samples":
-        if bootstrap is False and given[name]:
-            raise ValueError(f"{name} cannot be set with bootstrap=False. Pass bootstrap=True.")
-    if given["splitter"] != "best" and (given["criterion"] == "poisson" or given["ccp_alpha"]):
-        name = "ccp_alpha" if given["ccp_alpha"] else "criterion='poisson'"
-        raise ValueError(f"{name} needs exact search. Pass splitter='best'.")
-    shared = {field.name: given[field.name] for field in fields(Settings) if field.name in given}
-    shared["bootstrap"] = bool(given["oob_score"]) if bootstrap == "auto" else bootstrap
-    return Settings(**shared, balance_bags=given.get("class_weight") == "balanced_subsample")
+@dataclass(eq=False, repr=False)
+class Ensemble(Averaged):
+    """With the parameters of a forest."""
+
+    n_estimators: int = 100
+    _: KW_ONLY
+    bootstrap: bool | str = True
+    max_samples: float | None = None
+    oob_score: Any = False
+    warm_start: bool = False
+    shard_size: int | str = "128MB"
+    checkpoint: str | os.PathLike[str] | None = None
+    n_jobs: int | None = None
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class AveragedRegressor(Regressor, Averaged):
     _rules: ClassVar[dict[str, tuple[Rule, ...]]] = {
         "criterion": (one_of("squared_error", "absolute_error", "poisson"),)
     }
+
+    criterion: str = "squared_error"
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -111,5 +114,9 @@ class AveragedRegressor(Regressor, Averaged):
         return tags
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class AveragedClassifier(Classifier, Averaged):
     _rules: ClassVar[dict[str, tuple[Rule, ...]]] = {"criterion": (one_of("gini", "entropy", "log_loss"),)}
+
+    criterion: str = "gini"
+    class_weight: Any = None

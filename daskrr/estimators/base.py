@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Callable, Sequence
+from dataclasses import fields
 from functools import partial
 from typing import Any, ClassVar
 
@@ -11,28 +12,73 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 from sklearn.metrics import r2_score
 
-from daskrr.ensemble.model import Model
-from daskrr.estimators.parameters import RULES, Rule, as_bytes, checked
-from daskrr.estimators.saving import save
+from daskrr.errors import InputError, InputTypeError
+from daskrr.estimators.members import FittedMember, likeliest, squeezed
+from daskrr.estimators.parameters import RULES, Rule, as_bytes, checked, seed_of
 from daskrr.estimators.scores import accuracy, computed
-from daskrr.graph.predict import apply_now
-from daskrr.graph.source import Source
+from daskrr.estimators.state import is_fitted, state_of
+from daskrr.execution.runner import active_client
+from daskrr.learn.learner import Learner
+from daskrr.learn.plan import TreeParameters
+from daskrr.model.base import Model
+from daskrr.model.folds import Leaves, Predictions
+from daskrr.monitoring import watch
+from daskrr.pipeline.apply import apply
+from daskrr.pipeline.fit import Job, Outcome, fit
+from daskrr.pipeline.parts import Data
+from daskrr.pipeline.survey import Encoding
 from daskrr.storage.atomic import StorageOptions
+from daskrr.storage.model_file import write_model
 from daskrr.table.intake import is_lazy
 from daskrr.table.target import Task, as_array
 
 
 class Estimator(BaseEstimator):
+    """A subclass is a dataclass of its parameters, and turns those into a `Learner`."""
+
     _task: ClassVar[Task]
+    #: The `Model.kind` that it fits.
+    _kind: ClassVar[str]
     #: Rules for the parameters that differ from `RULES`, or are not there.
     _rules: ClassVar[dict[str, tuple[Rule, ...]]] = {}
+    #: The values of the parameters that this estimator does not offer.
+    _fixed: ClassVar[dict[str, Any]] = {}
 
-    def _keep(self, arguments: dict[str, Any]) -> None:
-        """Store the arguments of `__init__` unchanged, as scikit-learn asks."""
-        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
+    def _learner(self, given: dict[str, Any]) -> Learner:
+        raise NotImplementedError
+
+    def _attributes(self, outcome: Outcome) -> dict[str, Any]:
+        """The fitted attributes that are this family's own."""
+        return {}
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, eval_set: Any) -> Any:
+        given, warm = self._checked_parameters() | self._fixed, None
+        if given.get("warm_start") and self.__sklearn_is_fitted__():
+            warm = self._origin, self._fitted.members
+            if given["n_estimators"] < len(warm[1]):
+                raise InputError(f"With warm_start, n_estimators must be at least the {len(warm[1])} members fitted.")
+        job = Job(
+            type(self).__name__,
+            self._learner(given),
+            Encoding(self._task, given.get("categorical_features"), given.get("class_weight"), given["shard_size"]),
+            seed_of(given["random_state"]),
+            given["n_jobs"],
+            self._eval_data(eval_set),
+            bool(given.get("oob_score")),
+            given.get("checkpoint"),
+            warm,
+        )
+        data, client = self._data(X, y, sample_weight), active_client()
+        with watch(int(given["verbose"]), client) as watcher:
+            outcome = fit(job, data, client, watcher)
+        found = {"eval_curve_": outcome.eval_curve, "checkpoint_path_": outcome.checkpoint_url}
+        found = {name: value for name, value in found.items() if value is not None}
+        self._adopt(outcome.model, **found, **self._attributes(outcome))
+        return self
 
     @property
-    def _fitted(self) -> Model:
+    def _fitted(self) -> Any:
+        """The `Model`, of this estimator's kind."""
         if "_model" not in self.__dict__:
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call 'fit' first.")
         return self._model
@@ -51,24 +97,24 @@ class Estimator(BaseEstimator):
             parameters["shard_size"] = as_bytes(parameters["shard_size"])
         return parameters
 
-    def _source(self, X: Any, y: Any, sample_weight: Any = None) -> Source:
+    def _data(self, X: Any, y: Any, sample_weight: Any = None) -> Data:
         """Beside an in-memory X, lazy targets and weights are small enough to compute."""
         if y is None and self._task != "density":
-            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+            raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         if not is_lazy(X):
             y, sample_weight = computed(y), computed(sample_weight)
         y = y if y is None or is_lazy(y) else as_array(y, "y")
         if self._task == "classification" and y.ndim == 2 and y.shape[1] == 1:
             message = "A column-vector y was passed when a 1d array was expected. It is read as one label for each row."
-            warnings.warn(message, DataConversionWarning, stacklevel=3)
-        return Source(X, y, sample_weight)
+            warnings.warn(message, DataConversionWarning, stacklevel=4)
+        return Data(X, y, sample_weight)
 
-    def _eval_source(self, eval_set: Any) -> Source | None:
+    def _eval_data(self, eval_set: Any) -> Data | None:
         if isinstance(eval_set, list) and len(eval_set) == 1:
             eval_set = eval_set[0]
         if eval_set is not None and not (isinstance(eval_set, tuple | list) and len(eval_set) == 2):
-            raise TypeError("eval_set must be one pair (X, y).")
-        return None if eval_set is None else self._source(*eval_set)
+            raise InputTypeError("eval_set must be one pair (X, y).")
+        return None if eval_set is None else self._data(*eval_set)
 
     def _adopt(self, model: Model, **attributes: Any) -> None:
         """Replace all fitted state in one step, so that a failed fit leaves the last one whole."""
@@ -79,32 +125,46 @@ class Estimator(BaseEstimator):
             attributes |= {"classes_": model.target.classes, "n_classes_": model.target.width, "n_outputs_": 1}
         elif self._task == "regression":
             attributes["n_outputs_"] = model.target.width
-        for name in [name for name in self.__dict__ if name.endswith("_") and not name.startswith("_")]:
+        for name in [name for name in self.__dict__ if is_fitted(name)]:
             del self.__dict__[name]
         self.__dict__.update(attributes)
 
-    def _predict(self, X: Any, present: Callable[[np.ndarray], np.ndarray], names: Sequence[Any] = ()) -> Any:
-        model = self._fitted
-        if is_lazy(X):
-            from daskrr.graph.lazy import predict_lazily
-
-            return predict_lazily(model, X, present, names)
-        table = model.schema.select(X, type(self).__name__)
-        return present(apply_now(model, model.predict, table, getattr(self, "n_jobs", None)))
+    def _predict(self, X: Any, present: Callable[..., np.ndarray], names: Sequence[Any] = (), model: Any = None) -> Any:
+        return apply(
+            model or self._fitted, Predictions(present), X, getattr(self, "n_jobs", None), type(self).__name__, names
+        )
 
     def apply(self, X: Any) -> Any:
-        """The leaf of each row (a row of the result) in each member (a column). Leaves count from 0."""
-        model = self._fitted
-        if is_lazy(X):
-            from daskrr.graph.lazy import leaves_lazily
+        """Find the leaf that each row reaches in each member.
 
-            return leaves_lazily(model, X)
-        table = model.schema.select(X, type(self).__name__)
-        return apply_now(model, model.leaves, table, getattr(self, "n_jobs", None))
+        Parameters
+        ----------
+        X : table or Dask collection
+
+        Returns
+        -------
+        array of shape (n_rows, n_members), or a lazy collection
+            Leaves count from 0.
+        """
+        model, n_jobs = self._fitted, getattr(self, "n_jobs", None)
+        return apply(model, Leaves(), X, n_jobs, type(self).__name__, range(len(model.members)))
 
     def save(self, path: str | os.PathLike[str], storage_options: StorageOptions = None) -> None:
-        """Write one file with no pickle in it, to a local path or an fsspec URL. `daskrr.load` reads it."""
-        save(self, path, storage_options)
+        """Write one file with no pickle in it, which `daskrr.load` reads.
+
+        Parameters
+        ----------
+        path : str or path
+            A local path or an fsspec URL. An old file is replaced only once the new one is whole.
+        storage_options : dict, optional
+            For fsspec. They are not saved.
+        """
+        write_model(path, state_of(self), storage_options)
+
+    @property
+    def estimators_(self) -> list[FittedMember]:
+        """The members in order, each with its `predict` and its `rotation` matrix."""
+        return [FittedMember(self._fitted, index) for index in range(len(self._fitted.members))]
 
     @property
     def feature_importances_(self) -> np.ndarray:
@@ -121,11 +181,34 @@ class Regressor(RegressorMixin, Estimator):
     _task = "regression"
 
     def predict(self, X: Any) -> Any:
-        """One number for each row, or one for each row and output. Lazy if `X` is a Dask collection."""
+        """Predict the target of each row.
+
+        Parameters
+        ----------
+        X : table or Dask collection
+            With the columns that `fit` had.
+
+        Returns
+        -------
+        array of shape (n_rows,) or (n_rows, n_outputs), or a lazy collection
+        """
         return self._predict(X, squeezed, range(self._fitted.target.width))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R². Of a Dask collection, only the predictions, targets and weights are fetched."""
+        """Score the predictions. Of a Dask collection, only those, the targets and the weights are fetched.
+
+        Parameters
+        ----------
+        X : table or Dask collection
+            With the columns that `fit` had.
+        y : array-like or Dask collection
+        sample_weight : array-like or Dask collection, optional
+
+        Returns
+        -------
+        float
+            R².
+        """
         predicted = computed(self.predict(X))
         weight = None if sample_weight is None else as_array(computed(sample_weight), "sample_weight")
         return float(r2_score(as_array(computed(y), "y"), predicted, sample_weight=weight))
@@ -135,29 +218,68 @@ class Classifier(ClassifierMixin, Estimator):
     _task = "classification"
 
     def predict(self, X: Any) -> Any:
-        """The likeliest class of each row. Lazy if `X` is a Dask collection."""
+        """Predict the likeliest class of each row.
+
+        Parameters
+        ----------
+        X : table or Dask collection
+            With the columns that `fit` had.
+
+        Returns
+        -------
+        array of shape (n_rows,), or a lazy collection
+        """
         return self._predict(X, partial(likeliest, self._fitted.target.classes))
 
     def predict_proba(self, X: Any) -> Any:
-        """Each row's probability of each class, in the order of `classes_`. Lazy if `X` is a Dask collection."""
+        """Predict each row's probability of each class, in the order of `classes_`.
+
+        Parameters
+        ----------
+        X : table or Dask collection
+            With the columns that `fit` had.
+
+        Returns
+        -------
+        array of shape (n_rows, n_classes), or a lazy collection
+        """
         return self._predict(X, np.asarray, self.classes_ if self._fitted else ())
 
     def predict_log_proba(self, X: Any) -> Any:
-        """The logarithm of `predict_proba`."""
+        """Take the logarithm of `predict_proba`.
+
+        Parameters
+        ----------
+        X : table or Dask collection
+            With the columns that `fit` had.
+
+        Returns
+        -------
+        array of shape (n_rows, n_classes), or a lazy collection
+        """
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Accuracy. Of a Dask collection, only the predictions, labels and weights are fetched."""
+        """Score the predictions. Of a Dask collection, only those, the labels and the weights are fetched.
+
+        Parameters
+        ----------
+        X : table or Dask collection
+            With the columns that `fit` had.
+        y : array-like or Dask collection
+        sample_weight : array-like or Dask collection, optional
+
+        Returns
+        -------
+        float
+            Accuracy.
+        """
         target = self._fitted.target
         return accuracy(
             target, computed(self._predict(X, partial(likeliest, np.arange(target.width)))), y, sample_weight
         )
 
 
-def squeezed(values: np.ndarray) -> np.ndarray:
-    return values[:, 0] if values.shape[1] == 1 else values
-
-
-def likeliest(classes: Any, probabilities: np.ndarray) -> np.ndarray:
-    return classes[probabilities.argmax(1)]
+def tree_parameters(given: dict[str, Any], **others: Any) -> TreeParameters:
+    return TreeParameters(**{own.name: given[own.name] for own in fields(TreeParameters) if own.name in given} | others)

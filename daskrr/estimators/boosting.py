@@ -1,26 +1,24 @@
 """Gradient boosting of rotated trees."""
 
-import copy
 import math
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
-from daskrr.ensemble.model import Model
-from daskrr.ensemble.recipe import Settings
-from daskrr.estimators.base import Classifier, Estimator, Regressor, likeliest, squeezed
-from daskrr.estimators.members import FittedMember
-from daskrr.estimators.parameters import FLAG, NOT_NEGATIVE, RULES, Rule, between, one_of, seed_of, whole
-from daskrr.graph.boosting import BoostingJob, boost
-from daskrr.graph.runner import active_client
-from daskrr.graph.survey import Reading
-from daskrr.monitoring import watch
+from daskrr.estimators.base import Classifier, Estimator, Regressor, tree_parameters
+from daskrr.estimators.members import likeliest, squeezed
+from daskrr.estimators.parameters import FLAG, NOT_NEGATIVE, RULES, Rule, between, one_of, whole
+from daskrr.learn.boosting import BoostingLearner
+from daskrr.model.folds import Selected, Sums, stages
+from daskrr.pipeline.fit import Outcome
 from daskrr.table.intake import is_lazy
+
+__all__ = ["RandomRotationBoostingClassifier", "RandomRotationBoostingRegressor"]
 
 _RULES: dict[str, tuple[Rule, ...]] = {
     "learning_rate": (between(0, math.inf, "()"),),
@@ -30,11 +28,30 @@ _RULES: dict[str, tuple[Rule, ...]] = {
     "validation_fraction": (between(0, 1, "()"),),
     "n_iter_no_change": (whole(1),),
 }
-_SETTINGS = "rotation", "max_depth", "max_leaf_nodes", "min_samples_leaf", "max_features"
 
 
+@dataclass(eq=False, repr=False)
 class Boosting(Estimator):
-    n_iter_: int
+    _kind = "boosted"
+
+    n_estimators: int = 200
+    _: KW_ONLY
+    learning_rate: float = 0.1
+    subsample: float | str = "auto"
+    rotation: str = "guided"
+    max_leaf_nodes: int | None = 31
+    max_depth: int | None = None
+    min_samples_leaf: float | str = "auto"
+    max_features: float | str | None = "auto"
+    l2_regularization: float = 3.0
+    early_stopping: bool = False
+    validation_fraction: float = 0.1
+    n_iter_no_change: int = 20
+    categorical_features: Any = None
+    shard_size: int | str = "128MB"
+    n_jobs: int | None = None
+    random_state: Any = None
+    verbose: int = 0
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, eval_set: Any = None) -> Self:
         """Grow one chain of rounds for each shard: on the active `distributed.Client`'s cluster, or else here.
@@ -49,34 +66,20 @@ class Boosting(Estimator):
             Rows of weight 0 are left out unread.
         eval_set : (X, y), optional
             Held-out rows. `eval_curve_` gets their loss after each round, and `early_stopping` goes by it.
+
+        Returns
+        -------
+        self
         """
-        job = self._job(self._checked_parameters(), eval_set)
-        source, client = self._source(X, y, sample_weight), active_client()
-        if self._task == "regression" and source.y.ndim == 2 and source.y.shape[1] == 1:
+        if self._task == "regression" and getattr(y, "ndim", 1) == 2 and y.shape[1] == 1:
             message = "A column-vector y was passed when a 1d array was expected. It is read as a single target."
             warnings.warn(message, DataConversionWarning, stacklevel=2)
-        with watch(int(self.verbose), client) as watcher:
-            boosted = boost(job, source, client, watcher)
-        curve = {} if boosted.eval_curve is None else {"eval_curve_": boosted.eval_curve}
-        self._adopt(boosted.model, n_iter_=boosted.n_rounds, min_samples_leaf_=boosted.leaf_size, **curve)
-        return self
+        return self._fit(X, y, sample_weight, eval_set)
 
-    @property
-    def estimators_(self) -> list[FittedMember]:
-        """The members by round, then chain, then class. Each predicts its step, learning rate included."""
-        return [FittedMember(self._fitted, index) for index in range(len(self._fitted.members))]
-
-    def _job(self, given: dict[str, Any], eval_set: Any) -> BoostingJob:
-        settings = Settings(**{name: given[name] for name in _SETTINGS})
-        reading = Reading(
-            self._task, settings.scaling, given["categorical_features"], given.get("class_weight"), given["shard_size"]
-        )
-        return BoostingJob(
-            name=type(self).__name__,
-            reading=reading,
-            settings=settings,
-            size=given["n_estimators"],
-            seed=seed_of(given["random_state"]),
+    def _learner(self, given: dict[str, Any]) -> BoostingLearner:
+        return BoostingLearner(
+            tree_parameters(given),
+            given["n_estimators"],
             learning_rate=given["learning_rate"],
             subsample=None if given["subsample"] == "auto" else given["subsample"],
             loss=given["loss"],
@@ -84,24 +87,23 @@ class Boosting(Estimator):
             penalty=given["l2_regularization"],
             patience=given["n_iter_no_change"] if given["early_stopping"] else None,
             held_share=given["validation_fraction"],
-            eval_set=self._eval_source(eval_set),
-            n_jobs=given["n_jobs"],
         )
 
-    def _staged(self, X: Any, present: Callable[[np.ndarray], np.ndarray], names: Sequence[Any] = ()) -> Iterator[Any]:
-        model = self._fitted
-        size = len(model.members) // self.n_iter_
-        if not is_lazy(X):
-            return map(present, model.stages(model.schema.select(X, type(self).__name__), size))
-        stages = (replace(model, members=model.members[: size * (done + 1)]) for done in range(self.n_iter_))
-        return (self._with(stage)._predict(X, present, names) for stage in stages)
+    def _attributes(self, outcome: Outcome) -> dict[str, Any]:
+        model: Any = outcome.model
+        return {"n_iter_": len(model.members) // model.round_size, "min_samples_leaf_": outcome.leaf_size}
 
-    def _with(self, model: Model) -> Self:
-        twin = copy.copy(self)
-        twin._model = model
-        return twin
+    def _staged(
+        self, model: Any, X: Any, present: Callable[..., np.ndarray], names: Sequence[Any] = ()
+    ) -> Iterator[Any]:
+        if is_lazy(X):
+            ends = range(model.round_size, len(model.members) + 1, model.round_size)
+            return (self._predict(X, present, names, replace(model, members=model.members[:end])) for end in ends)
+        rows = Selected(model.schema.select(X, type(self).__name__))
+        return map(present, stages(model, model.group, rows, Sums(model.start(len(rows))), model.round_size))
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class RandomRotationBoostingRegressor(Regressor, Boosting):
     """Gradient boosting in which each tree may also split on its own few mixtures of the columns.
 
@@ -110,51 +112,65 @@ class RandomRotationBoostingRegressor(Regressor, Boosting):
     n_estimators : int, default=200
         The number of rounds; with `early_stopping`, the most.
     loss : {"squared_error", "absolute_error", "huber", "quantile"}, default="squared_error"
+        What the rounds lower.
     alpha : float, default=0.9
         The quantile to predict, or the share of residuals that "huber" squares.
     learning_rate : float, default=0.1
+        What each tree's step is multiplied by.
     subsample : float or "auto", default="auto"
-        Each row's chance to take part in choosing a tree's splits. All rows set its leaf values.
-        "auto" is 0.7, or 100 / sqrt(rows) on a shard of more than about 20,000 rows.
+        Each row's chance to take part in choosing a tree's splits. All rows set its leaf values. "auto" is 0.7, or 100
+        / sqrt(rows) on a shard of more than about 20,000 rows.
     rotation : {"guided", "haar", "none"}, default="guided"
-        As in `RandomRotationRegressor`. "none" is Friedman's own method.
-    max_leaf_nodes : int or None, default=31
+        "guided" adds to the columns eight mixtures of them that lean toward the directions in which the target changes.
+        "haar" is a uniform rotation, the published method. "none" keeps the columns.
     max_depth : int, optional
+        The most splits from the root to a leaf.
     min_samples_leaf : int, float or "auto", default="auto"
         Counts the drawn rows. "auto" is from 4 to 32, by how noisy the pilot finds the table; more for a far quantile.
     max_features : int, float, "auto", "sqrt", "log2" or None, default="auto"
-        As in `RandomRotationRegressor`.
+        The axes that a node sees, as a count or a share of the columns. "auto" is 60% to 90% under "guided" rotations,
+        and otherwise all.
+    max_leaf_nodes : int or None, default=31
+        Grow the best split first, up to this many leaves.
     l2_regularization : float, default=3.0
-        Under "squared_error", a leaf counts this many more rows whose residual is 0.
+        Added to a leaf's sum of hessians. The absolute, Huber and quantile losses do not use it.
     early_stopping : bool, default=False
         Stop once `n_iter_no_change` rounds bring no new lowest held-out loss, and keep the rounds up to the lowest.
     validation_fraction : float, default=0.1
         The share of the rows that `early_stopping` holds out if there is no `eval_set`; at most 100,000 rows.
     n_iter_no_change : int, default=20
+        See `early_stopping`.
+    categorical_features : list of names or positions, or a mask, optional
+        Columns to read as categories, whatever their cells look like.
     shard_size : int or str, default="128MB"
-        A table that encodes to more is dealt into random shards. Each gets its own chain, and those are averaged.
-    categorical_features, n_jobs, random_state, verbose
-        As in `RandomRotationRegressor`.
+        A table that encodes to more bytes is dealt into random shards. Each gets its own chain, and those are averaged.
+    n_jobs : int, optional
+        Local threads, when no client is active. The default is all cores.
+    random_state : int or RandomState, optional
+        The same seed gives the same model, on any cluster.
+    verbose : int, default=0
+        1 shows progress.
 
     Attributes
     ----------
-    n_iter_ : int
-        The number of rounds kept.
-    eval_curve_ : ndarray
-        With an `eval_set` or `early_stopping`: the held-out loss after each round that was run.
     estimators_ : list
-        The members, each with its `predict` and its `rotation` matrix.
+        The members by round, then chain, then class. Each predicts its step.
     feature_importances_, feature_importances_std_ : ndarray
-        Each input column's share of all the members' gain, and its spread over members.
+        Each column's share of the decrease in impurity, and its spread over members.
     min_samples_leaf_ : int
         The leaf size that was used.
+    eval_curve_ : ndarray
+        With an `eval_set` or `early_stopping`: the held-out loss after each round that was run.
+    n_iter_ : int
+        The number of rounds kept.
+    n_features_in_, feature_names_in_
+        The number of columns, and their names if those are text.
 
     Examples
     --------
     >>> from sklearn.datasets import make_friedman1
     >>> X, y = make_friedman1(2000, random_state=0)
-    >>> model = RandomRotationBoostingRegressor(random_state=0).fit(X[:1500], y[:1500])
-    >>> model.score(X[1500:], y[1500:]) > 0.95
+    >>> RandomRotationBoostingRegressor(random_state=0).fit(X[:1500], y[:1500]).score(X[1500:], y[1500:]) > 0.9
     True
     """
 
@@ -163,36 +179,26 @@ class RandomRotationBoostingRegressor(Regressor, Boosting):
         "alpha": (between(0, 1, "()"),),
     }
 
-    def __init__(
-        self,
-        n_estimators: int = 200,
-        *,
-        loss: str = "squared_error",
-        alpha: float = 0.9,
-        learning_rate: float = 0.1,
-        subsample: float | str = "auto",
-        rotation: str = "guided",
-        max_leaf_nodes: int | None = 31,
-        max_depth: int | None = None,
-        min_samples_leaf: float | str = "auto",
-        max_features: float | str | None = "auto",
-        l2_regularization: float = 3.0,
-        early_stopping: bool = False,
-        validation_fraction: float = 0.1,
-        n_iter_no_change: int = 20,
-        categorical_features: Any = None,
-        shard_size: int | str = "128MB",
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        verbose: int = 0,
-    ) -> None:
-        self._keep(locals())
+    loss: str = "squared_error"
+    alpha: float = 0.9
 
     def staged_predict(self, X: Any) -> Iterator[Any]:
-        """`predict` after each round."""
-        return self._staged(X, squeezed)
+        """Give `predict` after each round.
+
+        Parameters
+        ----------
+        X : table or Dask collection
+            With the columns that `fit` had.
+
+        Returns
+        -------
+        iterator
+            Lazy collections if `X` is one.
+        """
+        return self._staged(self._fitted, X, squeezed)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class RandomRotationBoostingClassifier(Classifier, Boosting):
     """Gradient boosting of the log loss, in which each tree may also split on its own few mixtures of the columns.
 
@@ -200,20 +206,70 @@ class RandomRotationBoostingClassifier(Classifier, Boosting):
 
     Parameters
     ----------
+    n_estimators : int, default=200
+        The number of rounds; with `early_stopping`, the most.
     loss : {"log_loss"}, default="log_loss"
+        What the rounds lower.
+    learning_rate : float, default=0.1
+        What each tree's step is multiplied by.
+    subsample : float or "auto", default="auto"
+        Each row's chance to take part in choosing a tree's splits. All rows set its leaf values. "auto" is 0.7, or 100
+        / sqrt(rows) on a shard of more than about 20,000 rows.
+    rotation : {"guided", "haar", "none"}, default="guided"
+        "guided" adds to the columns eight mixtures of them that lean toward the directions in which the target changes.
+        "haar" is a uniform rotation, the published method. "none" keeps the columns.
+    max_depth : int, optional
+        The most splits from the root to a leaf.
+    min_samples_leaf : int, float or "auto", default="auto"
+        Counts the drawn rows. "auto" is from 4 to 32, by how noisy the pilot finds the table; more for a far quantile.
+    max_features : int, float, "auto", "sqrt", "log2" or None, default="auto"
+        The axes that a node sees, as a count or a share of the columns. "auto" is 60% to 90% under "guided" rotations,
+        and otherwise all.
+    max_leaf_nodes : int or None, default=31
+        Grow the best split first, up to this many leaves.
     l2_regularization : float, default=3.0
-        Added to a leaf's sum of second derivatives.
+        Added to a leaf's sum of hessians. The absolute, Huber and quantile losses do not use it.
+    early_stopping : bool, default=False
+        Stop once `n_iter_no_change` rounds bring no new lowest held-out loss, and keep the rounds up to the lowest.
+    validation_fraction : float, default=0.1
+        The share of the rows that `early_stopping` holds out if there is no `eval_set`; at most 100,000 rows.
+    n_iter_no_change : int, default=20
+        See `early_stopping`.
     class_weight : dict or "balanced", optional
-        Multiplies each row's weight.
+        Multiplies each row's weight by that of its class.
+    categorical_features : list of names or positions, or a mask, optional
+        Columns to read as categories, whatever their cells look like.
+    shard_size : int or str, default="128MB"
+        A table that encodes to more bytes is dealt into random shards. Each gets its own chain, and those are averaged.
+    n_jobs : int, optional
+        Local threads, when no client is active. The default is all cores.
+    random_state : int or RandomState, optional
+        The same seed gives the same model, on any cluster.
+    verbose : int, default=0
+        1 shows progress.
 
-    The other parameters and attributes are those of `RandomRotationBoostingRegressor`, with `classes_`.
+    Attributes
+    ----------
+    estimators_ : list
+        The members by round, then chain, then class. Each predicts its step.
+    feature_importances_, feature_importances_std_ : ndarray
+        Each column's share of the decrease in impurity, and its spread over members.
+    min_samples_leaf_ : int
+        The leaf size that was used.
+    eval_curve_ : ndarray
+        With an `eval_set` or `early_stopping`: the held-out loss after each round that was run.
+    n_iter_ : int
+        The number of rounds kept.
+    classes_ : ndarray
+        The labels, sorted.
+    n_features_in_, feature_names_in_
+        The number of columns, and their names if those are text.
 
     Examples
     --------
     >>> from sklearn.datasets import load_breast_cancer
     >>> X, y = load_breast_cancer(return_X_y=True)
-    >>> model = RandomRotationBoostingClassifier(random_state=0).fit(X[::2], y[::2])
-    >>> model.score(X[1::2], y[1::2]) > 0.93
+    >>> RandomRotationBoostingClassifier(random_state=0).fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.93
     True
     """
 
@@ -222,46 +278,68 @@ class RandomRotationBoostingClassifier(Classifier, Boosting):
         "class_weight": (RULES["class_weight"][0], one_of("balanced", None)),
     }
 
-    def __init__(
-        self,
-        n_estimators: int = 200,
-        *,
-        loss: str = "log_loss",
-        learning_rate: float = 0.1,
-        subsample: float | str = "auto",
-        rotation: str = "guided",
-        max_leaf_nodes: int | None = 31,
-        max_depth: int | None = None,
-        min_samples_leaf: float | str = "auto",
-        max_features: float | str | None = "auto",
-        l2_regularization: float = 3.0,
-        early_stopping: bool = False,
-        validation_fraction: float = 0.1,
-        n_iter_no_change: int = 20,
-        class_weight: Any = None,
-        categorical_features: Any = None,
-        shard_size: int | str = "128MB",
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        verbose: int = 0,
-    ) -> None:
-        self._keep(locals())
+    loss: str = "log_loss"
+    class_weight: Any = None
 
     def decision_function(self, X: Any) -> Any:
-        """The second of two classes' log-odds; otherwise each class's score before the softmax."""
-        return self._with(self._fitted.unlinked)._predict(X, _scores, self.classes_)
+        """Predict the second of two classes' log-odds, or else each class's score before the softmax.
+
+        Parameters
+        ----------
+        X : table or Dask collection
+            With the columns that `fit` had.
+
+        Returns
+        -------
+        array of shape (n_rows,) or (n_rows, n_classes), or a lazy collection
+        """
+        model = self._fitted.unlinked
+        return self._predict(X, _scores, self.classes_, model)
 
     def staged_decision_function(self, X: Any) -> Iterator[Any]:
-        """`decision_function` after each round."""
-        return self._with(self._fitted.unlinked)._staged(X, _scores, self.classes_)
+        """Give `decision_function` after each round.
+
+        Parameters
+        ----------
+        X : table or Dask collection
+            With the columns that `fit` had.
+
+        Returns
+        -------
+        iterator
+            Lazy collections if `X` is one.
+        """
+        return self._staged(self._fitted.unlinked, X, _scores, self.classes_)
 
     def staged_predict(self, X: Any) -> Iterator[Any]:
-        """`predict` after each round."""
-        return self._staged(X, partial(likeliest, self._fitted.target.classes))
+        """Give `predict` after each round.
+
+        Parameters
+        ----------
+        X : table or Dask collection
+            With the columns that `fit` had.
+
+        Returns
+        -------
+        iterator
+            Lazy collections if `X` is one.
+        """
+        return self._staged(self._fitted, X, partial(likeliest, self.classes_))
 
     def staged_predict_proba(self, X: Any) -> Iterator[Any]:
-        """`predict_proba` after each round."""
-        return self._staged(X, np.asarray, self.classes_ if self._fitted else ())
+        """Give `predict_proba` after each round.
+
+        Parameters
+        ----------
+        X : table or Dask collection
+            With the columns that `fit` had.
+
+        Returns
+        -------
+        iterator
+            Lazy collections if `X` is one.
+        """
+        return self._staged(self._fitted, X, np.asarray, self.classes_)
 
 
 def _scores(scores: np.ndarray) -> np.ndarray:

@@ -1,22 +1,21 @@
 """Density estimation with rotated trees."""
 
 import os
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from daskrr.ensemble.recipe import Settings
-from daskrr.estimators.base import Estimator, squeezed
-from daskrr.estimators.members import FittedMember
+from daskrr.estimators.base import Estimator, tree_parameters
+from daskrr.estimators.members import squeezed
 from daskrr.estimators.parameters import RULES, Rule, checked, seed_of, share, whole
 from daskrr.estimators.scores import computed
-from daskrr.graph.density import fit_density
-from daskrr.graph.fit import Job
-from daskrr.graph.runner import active_client
-from daskrr.graph.survey import Reading
-from daskrr.monitoring import watch
+from daskrr.learn.density import DensityLearner
+
+__all__ = ["RandomRotationDensity"]
 
 
+@dataclass(eq=False, repr=False)
 class RandomRotationDensity(Estimator):
     """The mean of trees that split to lower differential entropy, each on its own rotation of the columns.
 
@@ -26,11 +25,29 @@ class RandomRotationDensity(Estimator):
     ----------
     n_estimators : int, default=100
         The number of members.
+    max_depth : int, optional
+        The most splits from the root to a leaf.
     min_samples_leaf : int or float, default=5
         Plays the part of a bandwidth: larger leaves give a smoother density. A float is a share of the rows.
-    max_depth : int, optional
-    shard_size, checkpoint, n_jobs, random_state, verbose
-        As in `RandomRotationRegressor`.
+    shard_size : int or str, default="128MB"
+        A table that encodes to more bytes is dealt into random shards, which the members take in turn.
+    checkpoint : path or fsspec URL, optional
+        A folder for finished members. The same call after a crash grows only the rest.
+    n_jobs : int, optional
+        Local threads, when no client is active. The default is all cores.
+    random_state : int or RandomState, optional
+        The same seed gives the same model, on any cluster.
+    verbose : int, default=0
+        1 shows progress.
+
+    Attributes
+    ----------
+    estimators_ : list
+        The members, each with its `predict` and its `rotation` matrix.
+    checkpoint_path_ : str
+        With `checkpoint`: this fit's own subfolder.
+    n_features_in_, feature_names_in_
+        The number of columns, and their names if those are text.
 
     Examples
     --------
@@ -42,22 +59,22 @@ class RandomRotationDensity(Estimator):
     (True, (5, 2))
     """
 
+    _kind = "density"
     _task = "density"
     _rules: ClassVar[dict[str, tuple[Rule, ...]]] = {"min_samples_leaf": (whole(1), share("()"))}
 
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        min_samples_leaf: float = 5,
-        max_depth: int | None = None,
-        shard_size: int | str = "128MB",
-        checkpoint: str | os.PathLike[str] | None = None,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        verbose: int = 0,
-    ) -> None:
-        self._keep(locals())
+    n_estimators: int = 100
+    _: KW_ONLY
+    min_samples_leaf: float = 5
+    max_depth: int | None = None
+    shard_size: int | str = "128MB"
+    checkpoint: str | os.PathLike[str] | None = None
+    n_jobs: int | None = None
+    random_state: Any = None
+    verbose: int = 0
+
+    def _learner(self, given: dict[str, Any]) -> DensityLearner:
+        return DensityLearner(tree_parameters(given, rotation="haar"), given["n_estimators"])
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -67,34 +84,62 @@ class RandomRotationDensity(Estimator):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Grow the members: on the active `distributed.Client`'s cluster, or else on local threads.
 
-        `X` is an array, a DataFrame or a Dask collection, of numbers with no gaps. `y` is ignored.
+        Parameters
+        ----------
+        X : table or Dask collection
+            Of numbers with no gaps.
+        y : ignored
+        sample_weight : array-like or Dask collection, optional
+
+        Returns
+        -------
+        self
         """
-        given, client = self._checked_parameters(), active_client()
-        job = Job(
-            type(self).__name__,
-            Reading("density", "linear", shard_bytes=given["shard_size"]),
-            Settings("haar", "sampled", "entropy", given["max_depth"], min_samples_leaf=given["min_samples_leaf"]),
-            given["n_estimators"],
-            seed_of(given["random_state"]),
-            given["n_jobs"],
-            checkpoint=given["checkpoint"],
-        )
-        with watch(int(given["verbose"]), client) as watcher:
-            outcome = fit_density(job, self._source(X, None, sample_weight), client, watcher)
-        self._adopt(outcome.model, **({"checkpoint_path_": outcome.checkpoint_url} if outcome.checkpoint_url else {}))
-        return self
+        return self._fit(X, None, sample_weight, None)
 
     def score_samples(self, X: Any) -> Any:
-        """The natural logarithm of the density at each row. Lazy if `X` is a Dask collection."""
+        """Predict the natural logarithm of the density at each row.
+
+        Parameters
+        ----------
+        X : table or Dask collection
+            With the columns that `fit` had.
+
+        Returns
+        -------
+        array of shape (n_rows,), or a lazy collection
+        """
         return self._predict(X, squeezed)
 
     def score(self, X: Any, y: Any = None) -> float:
-        """The total log-likelihood of the rows, as in scikit-learn's `KernelDensity`."""
+        """Sum the log-likelihood of the rows, as scikit-learn's `KernelDensity` does.
+
+        Parameters
+        ----------
+        X : table or Dask collection
+            With the columns that `fit` had.
+        y : ignored
+
+        Returns
+        -------
+        float
+        """
         return float(np.sum(computed(self.score_samples(X))))
 
     def sample(self, n_samples: int = 1, random_state: Any = None) -> Any:
-        """New rows from the density: a DataFrame if it was fitted on named columns, and else an array."""
-        model: Any = self._fitted
+        """Draw new rows from the density.
+
+        Parameters
+        ----------
+        n_samples : int, default=1
+        random_state : int or RandomState, optional
+
+        Returns
+        -------
+        DataFrame or array
+            A DataFrame if it was fitted on named columns.
+        """
+        model = self._fitted
         checked("sample", {"n_samples": n_samples, "random_state": random_state}, RULES | {"n_samples": (whole(0),)})
         rows = model.sample(n_samples, np.random.default_rng(seed_of(random_state)))
         if not model.schema.named:
@@ -105,11 +150,7 @@ class RandomRotationDensity(Estimator):
 
     @property
     def feature_importances_(self) -> np.ndarray:
+        """Not available."""
         raise AttributeError("A density has no target, and so no importances.")
 
     feature_importances_std_ = feature_importances_
-
-    @property
-    def estimators_(self) -> list[FittedMember]:
-        """The members. Each one's `predict` gives its own log-density."""
-        return [FittedMember(self._fitted, index) for index in range(len(self._fitted.members))]

@@ -1,145 +1,340 @@
-"""Random forests and extra-trees, with scikit-learn's names, parameters and defaults.
+"""Random forests and extra-trees, with scikit-learn's names, parameters and defaults."""
 
-`splitter`, `categorical_features`, `shard_size` and `checkpoint` are as in `RandomRotationRegressor`.
-"""
+from dataclasses import dataclass
 
-import os
-from typing import Any
+from daskrr.estimators.averaged import AveragedClassifier, AveragedRegressor, Ensemble
 
-from daskrr.estimators.averaged import AveragedClassifier, AveragedRegressor
+__all__ = ["ExtraTreesClassifier", "ExtraTreesRegressor", "RandomForestClassifier", "RandomForestRegressor"]
+
 
 _UNROTATED = {"rotation": "none"}
 
 
-class RandomForestRegressor(AveragedRegressor):
-    """Breiman's random forest, in place of `sklearn.ensemble.RandomForestRegressor`."""
+@dataclass(eq=False, repr=False, kw_only=True)
+class RandomForestRegressor(AveragedRegressor, Ensemble):
+    """Breiman's random forest, in place of `sklearn.ensemble.RandomForestRegressor`.
+
+    Parameters
+    ----------
+    n_estimators : int, default=100
+        The number of members.
+    criterion : {"squared_error", "absolute_error", "poisson"}, default="squared_error"
+        The impurity that splits lower. The last two use exact search, which is much slower; "poisson" needs
+        `splitter="best"`.
+    splitter : {"sampled", "random", "best"}, default="sampled"
+        Sampled thresholds, one uniform threshold for each axis, or scikit-learn's exact search.
+    max_depth : int, optional
+        The most splits from the root to a leaf.
+    min_samples_split : int or float, default=2
+        The fewest rows that a node needs to be split. A float is a share of the rows.
+    min_samples_leaf : int or float, default=1
+        The fewest rows in a leaf. A float is a share of the rows.
+    min_weight_fraction_leaf : float, default=0.0
+        The least share of all weight in a leaf.
+    max_features : int, float, "sqrt", "log2" or None, default=1.0
+        The columns that a node sees, as a count or a share.
+    max_leaf_nodes : int, optional
+        Grow the best split first, up to this many leaves.
+    min_impurity_decrease : float, default=0.0
+        The least weighted decrease in impurity that a split must bring.
+    ccp_alpha : float, default=0.0
+        Cost-complexity pruning. It needs `splitter="best"`.
+    bootstrap : bool, default=True
+        Whether each member draws its rows with replacement, each in proportion to its weight.
+    max_samples : int or float, optional
+        The rows that a member draws: a count, or a share of the table.
+    oob_score : bool or callable, default=False
+        Score each row by the members that did not draw it: by R² or accuracy, or by a function of `(y, prediction)`.
+    categorical_features : list of names or positions, or a mask, optional
+        Columns to read as categories, whatever their cells look like.
+    warm_start : bool, default=False
+        Keep the fitted members, and grow more on the same rows.
+    shard_size : int or str, default="128MB"
+        A table that encodes to more bytes is dealt into random shards, which the members take in turn.
+    checkpoint : path or fsspec URL, optional
+        A folder for finished members. The same call after a crash grows only the rest.
+    n_jobs : int, optional
+        Local threads, when no client is active. The default is all cores.
+    random_state : int or RandomState, optional
+        The same seed gives the same model, on any cluster.
+    verbose : int, default=0
+        1 shows progress.
+
+    Attributes
+    ----------
+    estimators_ : list
+        The members, each with its `predict` and its `rotation` matrix.
+    feature_importances_, feature_importances_std_ : ndarray
+        Each column's share of the decrease in impurity, and its spread over members.
+    min_samples_leaf_ : int
+        The leaf size that was used.
+    eval_curve_ : ndarray
+        With an `eval_set`: its mean squared error after each member.
+    oob_score_, oob_prediction_
+        With `oob_score`. A row that no member left out is NaN, and is not scored.
+    checkpoint_path_ : str
+        With `checkpoint`: this fit's own subfolder.
+    n_features_in_, feature_names_in_
+        The number of columns, and their names if those are text.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(2000, random_state=0)
+    >>> RandomForestRegressor(random_state=0).fit(X[:1500], y[:1500]).score(X[1500:], y[1500:]) > 0.85
+    True
+    """
 
     _fixed = _UNROTATED
 
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        criterion: str = "squared_error",
-        splitter: str = "sampled",
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float | str = 1,
-        min_weight_fraction_leaf: float = 0.0,
-        max_features: float | str | None = 1.0,
-        max_leaf_nodes: int | None = None,
-        min_impurity_decrease: float = 0.0,
-        ccp_alpha: float = 0.0,
-        bootstrap: bool = True,
-        max_samples: float | None = None,
-        oob_score: Any = False,
-        warm_start: bool = False,
-        checkpoint: str | os.PathLike[str] | None = None,
-        n_jobs: int | None = None,
-        categorical_features: Any = None,
-        shard_size: int | str = "128MB",
-        random_state: Any = None,
-        verbose: int = 0,
-    ) -> None:
-        self._keep(locals())
+    max_features: float | str | None = 1.0
 
 
-class RandomForestClassifier(AveragedClassifier):
-    """Breiman's random forest, in place of `sklearn.ensemble.RandomForestClassifier`."""
+@dataclass(eq=False, repr=False, kw_only=True)
+class RandomForestClassifier(AveragedClassifier, Ensemble):
+    """Breiman's random forest, in place of `sklearn.ensemble.RandomForestClassifier`.
 
-    _fixed = _UNROTATED
+    Parameters
+    ----------
+    n_estimators : int, default=100
+        The number of members.
+    criterion : {"gini", "entropy", "log_loss"}, default="gini"
+        The impurity that splits lower.
+    splitter : {"sampled", "random", "best"}, default="sampled"
+        Sampled thresholds, one uniform threshold for each axis, or scikit-learn's exact search.
+    max_depth : int, optional
+        The most splits from the root to a leaf.
+    min_samples_split : int or float, default=2
+        The fewest rows that a node needs to be split. A float is a share of the rows.
+    min_samples_leaf : int or float, default=1
+        The fewest rows in a leaf. A float is a share of the rows.
+    min_weight_fraction_leaf : float, default=0.0
+        The least share of all weight in a leaf.
+    max_features : int, float, "sqrt", "log2" or None, default="sqrt"
+        The columns that a node sees, as a count or a share.
+    max_leaf_nodes : int, optional
+        Grow the best split first, up to this many leaves.
+    min_impurity_decrease : float, default=0.0
+        The least weighted decrease in impurity that a split must bring.
+    ccp_alpha : float, default=0.0
+        Cost-complexity pruning. It needs `splitter="best"`.
+    bootstrap : bool, default=True
+        Whether each member draws its rows with replacement, each in proportion to its weight.
+    max_samples : int or float, optional
+        The rows that a member draws: a count, or a share of the table.
+    oob_score : bool or callable, default=False
+        Score each row by the members that did not draw it: by R² or accuracy, or by a function of `(y, prediction)`.
+    class_weight : dict, "balanced" or "balanced_subsample", optional
+        Multiplies each row's weight by that of its class.
+    categorical_features : list of names or positions, or a mask, optional
+        Columns to read as categories, whatever their cells look like.
+    warm_start : bool, default=False
+        Keep the fitted members, and grow more on the same rows.
+    shard_size : int or str, default="128MB"
+        A table that encodes to more bytes is dealt into random shards, which the members take in turn.
+    checkpoint : path or fsspec URL, optional
+        A folder for finished members. The same call after a crash grows only the rest.
+    n_jobs : int, optional
+        Local threads, when no client is active. The default is all cores.
+    random_state : int or RandomState, optional
+        The same seed gives the same model, on any cluster.
+    verbose : int, default=0
+        1 shows progress.
 
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        criterion: str = "gini",
-        splitter: str = "sampled",
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float | str = 1,
-        min_weight_fraction_leaf: float = 0.0,
-        max_features: float | str | None = "sqrt",
-        max_leaf_nodes: int | None = None,
-        min_impurity_decrease: float = 0.0,
-        ccp_alpha: float = 0.0,
-        class_weight: Any = None,
-        bootstrap: bool = True,
-        max_samples: float | None = None,
-        oob_score: Any = False,
-        warm_start: bool = False,
-        checkpoint: str | os.PathLike[str] | None = None,
-        n_jobs: int | None = None,
-        categorical_features: Any = None,
-        shard_size: int | str = "128MB",
-        random_state: Any = None,
-        verbose: int = 0,
-    ) -> None:
-        self._keep(locals())
+    Attributes
+    ----------
+    estimators_ : list
+        The members, each with its `predict` and its `rotation` matrix.
+    feature_importances_, feature_importances_std_ : ndarray
+        Each column's share of the decrease in impurity, and its spread over members.
+    min_samples_leaf_ : int
+        The leaf size that was used.
+    eval_curve_ : ndarray
+        With an `eval_set`: its Brier score after each member.
+    oob_score_, oob_decision_function_
+        With `oob_score`. A row that no member left out is NaN, and is not scored.
+    checkpoint_path_ : str
+        With `checkpoint`: this fit's own subfolder.
+    classes_ : ndarray
+        The labels, sorted.
+    n_features_in_, feature_names_in_
+        The number of columns, and their names if those are text.
 
-
-class ExtraTreesRegressor(AveragedRegressor):
-    """Extremely randomised trees, in place of `sklearn.ensemble.ExtraTreesRegressor`."""
-
-    _fixed = _UNROTATED
-
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        criterion: str = "squared_error",
-        splitter: str = "random",
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float | str = 1,
-        min_weight_fraction_leaf: float = 0.0,
-        max_features: float | str | None = 1.0,
-        max_leaf_nodes: int | None = None,
-        min_impurity_decrease: float = 0.0,
-        ccp_alpha: float = 0.0,
-        bootstrap: bool = False,
-        max_samples: float | None = None,
-        oob_score: Any = False,
-        warm_start: bool = False,
-        checkpoint: str | os.PathLike[str] | None = None,
-        n_jobs: int | None = None,
-        categorical_features: Any = None,
-        shard_size: int | str = "128MB",
-        random_state: Any = None,
-        verbose: int = 0,
-    ) -> None:
-        self._keep(locals())
-
-
-class ExtraTreesClassifier(AveragedClassifier):
-    """Extremely randomised trees, in place of `sklearn.ensemble.ExtraTreesClassifier`."""
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> RandomForestClassifier(random_state=0).fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.93
+    True
+    """
 
     _fixed = _UNROTATED
 
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        criterion: str = "gini",
-        splitter: str = "random",
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float | str = 1,
-        min_weight_fraction_leaf: float = 0.0,
-        max_features: float | str | None = "sqrt",
-        max_leaf_nodes: int | None = None,
-        min_impurity_decrease: float = 0.0,
-        ccp_alpha: float = 0.0,
-        class_weight: Any = None,
-        bootstrap: bool = False,
-        max_samples: float | None = None,
-        oob_score: Any = False,
-        warm_start: bool = False,
-        checkpoint: str | os.PathLike[str] | None = None,
-        n_jobs: int | None = None,
-        categorical_features: Any = None,
-        shard_size: int | str = "128MB",
-        random_state: Any = None,
-        verbose: int = 0,
-    ) -> None:
-        self._keep(locals())
+    max_features: float | str | None = "sqrt"
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class ExtraTreesRegressor(AveragedRegressor, Ensemble):
+    """Extremely randomised trees, in place of `sklearn.ensemble.ExtraTreesRegressor`.
+
+    Parameters
+    ----------
+    n_estimators : int, default=100
+        The number of members.
+    criterion : {"squared_error", "absolute_error", "poisson"}, default="squared_error"
+        The impurity that splits lower. The last two use exact search, which is much slower; "poisson" needs
+        `splitter="best"`.
+    splitter : {"sampled", "random", "best"}, default="random"
+        Sampled thresholds, one uniform threshold for each axis, or scikit-learn's exact search.
+    max_depth : int, optional
+        The most splits from the root to a leaf.
+    min_samples_split : int or float, default=2
+        The fewest rows that a node needs to be split. A float is a share of the rows.
+    min_samples_leaf : int or float, default=1
+        The fewest rows in a leaf. A float is a share of the rows.
+    min_weight_fraction_leaf : float, default=0.0
+        The least share of all weight in a leaf.
+    max_features : int, float, "sqrt", "log2" or None, default=1.0
+        The columns that a node sees, as a count or a share.
+    max_leaf_nodes : int, optional
+        Grow the best split first, up to this many leaves.
+    min_impurity_decrease : float, default=0.0
+        The least weighted decrease in impurity that a split must bring.
+    ccp_alpha : float, default=0.0
+        Cost-complexity pruning. It needs `splitter="best"`.
+    bootstrap : bool, default=False
+        Whether each member draws its rows with replacement, each in proportion to its weight.
+    max_samples : int or float, optional
+        The rows that a member draws: a count, or a share of the table.
+    oob_score : bool or callable, default=False
+        Score each row by the members that did not draw it: by R² or accuracy, or by a function of `(y, prediction)`.
+    categorical_features : list of names or positions, or a mask, optional
+        Columns to read as categories, whatever their cells look like.
+    warm_start : bool, default=False
+        Keep the fitted members, and grow more on the same rows.
+    shard_size : int or str, default="128MB"
+        A table that encodes to more bytes is dealt into random shards, which the members take in turn.
+    checkpoint : path or fsspec URL, optional
+        A folder for finished members. The same call after a crash grows only the rest.
+    n_jobs : int, optional
+        Local threads, when no client is active. The default is all cores.
+    random_state : int or RandomState, optional
+        The same seed gives the same model, on any cluster.
+    verbose : int, default=0
+        1 shows progress.
+
+    Attributes
+    ----------
+    estimators_ : list
+        The members, each with its `predict` and its `rotation` matrix.
+    feature_importances_, feature_importances_std_ : ndarray
+        Each column's share of the decrease in impurity, and its spread over members.
+    min_samples_leaf_ : int
+        The leaf size that was used.
+    eval_curve_ : ndarray
+        With an `eval_set`: its mean squared error after each member.
+    oob_score_, oob_prediction_
+        With `oob_score`. A row that no member left out is NaN, and is not scored.
+    checkpoint_path_ : str
+        With `checkpoint`: this fit's own subfolder.
+    n_features_in_, feature_names_in_
+        The number of columns, and their names if those are text.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(2000, random_state=0)
+    >>> ExtraTreesRegressor(random_state=0).fit(X[:1500], y[:1500]).score(X[1500:], y[1500:]) > 0.85
+    True
+    """
+
+    _fixed = _UNROTATED
+
+    splitter: str = "random"
+    bootstrap: bool = False
+    max_features: float | str | None = 1.0
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class ExtraTreesClassifier(AveragedClassifier, Ensemble):
+    """Extremely randomised trees, in place of `sklearn.ensemble.ExtraTreesClassifier`.
+
+    Parameters
+    ----------
+    n_estimators : int, default=100
+        The number of members.
+    criterion : {"gini", "entropy", "log_loss"}, default="gini"
+        The impurity that splits lower.
+    splitter : {"sampled", "random", "best"}, default="random"
+        Sampled thresholds, one uniform threshold for each axis, or scikit-learn's exact search.
+    max_depth : int, optional
+        The most splits from the root to a leaf.
+    min_samples_split : int or float, default=2
+        The fewest rows that a node needs to be split. A float is a share of the rows.
+    min_samples_leaf : int or float, default=1
+        The fewest rows in a leaf. A float is a share of the rows.
+    min_weight_fraction_leaf : float, default=0.0
+        The least share of all weight in a leaf.
+    max_features : int, float, "sqrt", "log2" or None, default="sqrt"
+        The columns that a node sees, as a count or a share.
+    max_leaf_nodes : int, optional
+        Grow the best split first, up to this many leaves.
+    min_impurity_decrease : float, default=0.0
+        The least weighted decrease in impurity that a split must bring.
+    ccp_alpha : float, default=0.0
+        Cost-complexity pruning. It needs `splitter="best"`.
+    bootstrap : bool, default=False
+        Whether each member draws its rows with replacement, each in proportion to its weight.
+    max_samples : int or float, optional
+        The rows that a member draws: a count, or a share of the table.
+    oob_score : bool or callable, default=False
+        Score each row by the members that did not draw it: by R² or accuracy, or by a function of `(y, prediction)`.
+    class_weight : dict, "balanced" or "balanced_subsample", optional
+        Multiplies each row's weight by that of its class.
+    categorical_features : list of names or positions, or a mask, optional
+        Columns to read as categories, whatever their cells look like.
+    warm_start : bool, default=False
+        Keep the fitted members, and grow more on the same rows.
+    shard_size : int or str, default="128MB"
+        A table that encodes to more bytes is dealt into random shards, which the members take in turn.
+    checkpoint : path or fsspec URL, optional
+        A folder for finished members. The same call after a crash grows only the rest.
+    n_jobs : int, optional
+        Local threads, when no client is active. The default is all cores.
+    random_state : int or RandomState, optional
+        The same seed gives the same model, on any cluster.
+    verbose : int, default=0
+        1 shows progress.
+
+    Attributes
+    ----------
+    estimators_ : list
+        The members, each with its `predict` and its `rotation` matrix.
+    feature_importances_, feature_importances_std_ : ndarray
+        Each column's share of the decrease in impurity, and its spread over members.
+    min_samples_leaf_ : int
+        The leaf size that was used.
+    eval_curve_ : ndarray
+        With an `eval_set`: its Brier score after each member.
+    oob_score_, oob_decision_function_
+        With `oob_score`. A row that no member left out is NaN, and is not scored.
+    checkpoint_path_ : str
+        With `checkpoint`: this fit's own subfolder.
+    classes_ : ndarray
+        The labels, sorted.
+    n_features_in_, feature_names_in_
+        The number of columns, and their names if those are text.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> ExtraTreesClassifier(random_state=0).fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.93
+    True
+    """
+
+    _fixed = _UNROTATED
+
+    splitter: str = "random"
+    bootstrap: bool = False
+    max_features: float | str | None = "sqrt"

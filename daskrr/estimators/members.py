@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from daskrr.ensemble.model import Model
-from daskrr.estimators.base import likeliest, squeezed
+from daskrr.model.base import Model
+from daskrr.model.folds import Leaves, Predictions
+from daskrr.pipeline.apply import apply
 
 
 class FittedMember:
@@ -24,25 +25,39 @@ class FittedMember:
 
     @property
     def feature_importances_(self) -> np.ndarray:
+        """Each column's share of this tree's decrease in impurity."""
         return self.model.importances[0]
 
     def get_n_leaves(self) -> int:
-        return self.model.members[0].tree.n_leaves
+        """The number of leaves."""
+        return self.model.members[0].n_leaves
 
     def get_depth(self) -> int:
+        """The most splits between the root and a leaf."""
         return self.model.members[0].tree.depth
 
     def apply(self, X: Any) -> np.ndarray:
-        return self.model.leaves(self.model.schema.select(X))[:, 0]
+        """The leaf of each row of `X`, counting from 0."""
+        return np.asarray(apply(self.model, Leaves(), X, 1))[:, 0]
 
     def predict(self, X: Any) -> np.ndarray:
+        """Each row's value or class. For boosting it is this tree's step, and for a density its log-density."""
         values, classes = self._values(X), self.model.target.classes
         return squeezed(values) if classes is None else likeliest(classes, values)
 
     def predict_proba(self, X: Any) -> np.ndarray:
+        """The shares of the classes in each row's leaf."""
         if self.model.target.classes is None:
             raise AttributeError("Only a classifier's members have predict_proba.")
         return self._values(X)
 
     def _values(self, X: Any) -> np.ndarray:
-        return self.model.predict(self.model.schema.select(X))
+        return np.asarray(apply(self.model, Predictions(), X, 1))
+
+
+def squeezed(values: np.ndarray) -> np.ndarray:
+    return values[:, 0] if values.shape[1] == 1 else values
+
+
+def likeliest(classes: Any, probabilities: np.ndarray) -> np.ndarray:
+    return classes[probabilities.argmax(1)]

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from daskrr.errors import InputError
+
 #: What is allowed, in words, and a test of it.
 Rule = tuple[str, Callable[[Any], bool]]
 
@@ -102,7 +104,7 @@ def checked(owner: str, parameters: Mapping[str, Any], rules: Mapping[str, tuple
     for name, value in parameters.items():
         if not any(test(value) for _, test in rules[name]):
             allowed = " or ".join(words for words, _ in rules[name])
-            raise ValueError(f"The {name!r} parameter of {owner} must be {allowed}. Got {value!r} instead.")
+            raise InputError(f"The {name!r} parameter of {owner} must be {allowed}. Got {value!r} instead.")
     return {name: value.item() if isinstance(value, np.generic) else value for name, value in parameters.items()}
 
 

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from sklearn import metrics
 
+from daskrr.errors import InputError, InputTypeError
 from daskrr.table.intake import is_lazy
-from daskrr.table.target import Answers, Target, Task, as_array, check_answers
+from daskrr.table.target import Target, Targets, Task, as_array, check_targets
 
 SCORES: dict[Task, tuple[str, ...]] = {
     "regression": ("r2", "rmse", "mae"),
@@ -19,6 +20,14 @@ LOSSES = ("rmse", "mae", "log_loss", "brier")
 
 def evaluate(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> dict[str, float]:
     """The scores of a fitted estimator. Of a Dask collection, only predictions, targets and weights are fetched.
+
+    Parameters
+    ----------
+    model : fitted daskrr estimator
+    X : table or Dask collection
+    y : array-like or Dask collection
+        The true targets or labels. A density needs none.
+    sample_weight : array-like or Dask collection, optional
 
     Returns
     -------
@@ -35,31 +44,31 @@ def evaluate(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> di
     {'r2': 0.0, 'rmse': 1.0, 'mae': 1.0}
     """
     if not hasattr(type(model), "_fitted"):
-        raise TypeError(f"evaluate takes one of daskrr's estimators, not {type(model).__name__}.")
+        raise InputTypeError(f"evaluate takes one of daskrr's estimators, not {type(model).__name__}.")
     target = model._fitted.target
     if y is None and target.task != "density":
-        raise ValueError("evaluate needs y, the true targets or labels.")
+        raise InputError("evaluate needs y, the true targets or labels.")
     method = {"regression": "predict", "classification": "predict_proba", "density": "score_samples"}[target.task]
     predicted = np.asarray(computed(getattr(model, method)(X)))
-    answers = _answers(target.task, len(predicted), y, sample_weight)
-    predicted = predicted if answers.kept is None else predicted[answers.kept]
+    targets = _targets(target.task, len(predicted), y, sample_weight)
+    predicted = predicted if targets.kept is None else predicted[targets.kept]
     if target.task == "regression":
-        scores = _regression(answers.values, predicted, answers.weight)
+        scores = _regression(targets.values, predicted, targets.weight)
     elif target.task == "classification":
-        scores = _classification(_places(answers, target), predicted, answers.weight)
+        scores = _classification(target, _places(targets, target), predicted, targets.weight)
     else:
-        scores = (np.average(predicted, weights=answers.weight),)
+        scores = (np.average(predicted, weights=targets.weight),)
     return dict(zip(SCORES[target.task], map(float, scores), strict=True))
 
 
 def accuracy(target: Target, predicted: Any, y: Any, sample_weight: Any) -> float:
     """Of predicted places in the classes. Labels that are all unseen score 0, unless they are of another type."""
-    answers = _answers(target.task, len(predicted), y, sample_weight)
-    assert answers.labels is not None and target.classes is not None
-    alike = isinstance(answers.labels[0], str) == isinstance(target.classes[0], str)
-    places, predicted = target.encode(answers) if alike else _places(answers, target), np.asarray(predicted)
+    targets = _targets(target.task, len(predicted), y, sample_weight)
+    assert targets.labels is not None and target.classes is not None
+    alike = isinstance(targets.labels[0], str) == isinstance(target.classes[0], str)
+    places, predicted = target.encode(targets) if alike else _places(targets, target), np.asarray(predicted)
     return float(
-        np.average(places == (predicted if answers.kept is None else predicted[answers.kept]), weights=answers.weight)
+        np.average(places == (predicted if targets.kept is None else predicted[targets.kept]), weights=targets.weight)
     )
 
 
@@ -67,16 +76,16 @@ def computed(data: Any) -> Any:
     return data.compute() if is_lazy(data) else data
 
 
-def _answers(task: Task, n_rows: int, y: Any, weight: Any) -> Answers:
+def _targets(task: Task, n_rows: int, y: Any, weight: Any) -> Targets:
     arrays = []
     for name, data in ("y", y), ("sample_weight", weight):
         arrays.append(None if data is None else as_array(computed(data), name))
         if arrays[-1] is not None and len(arrays[-1]) != n_rows:
-            raise ValueError(f"X has {n_rows:,} rows, but {name} has {len(arrays[-1]):,}.")
-    answers = check_answers(task, n_rows, arrays[0], arrays[1], 0)
-    if not len(answers.values):
-        raise ValueError("There are no rows to score: X is empty, or every weight is 0.")
-    return answers
+            raise InputError(f"X has {n_rows:,} rows, but {name} has {len(arrays[-1]):,}.")
+    targets = check_targets(task, n_rows, arrays[0], arrays[1], 0)
+    if not len(targets.values):
+        raise InputError("There are no rows to score: X is empty, or every weight is 0.")
+    return targets
 
 
 def _regression(y: np.ndarray, predicted: np.ndarray, weight: np.ndarray | None) -> tuple[Any, ...]:
@@ -87,24 +96,25 @@ def _regression(y: np.ndarray, predicted: np.ndarray, weight: np.ndarray | None)
     )
 
 
-def _places(answers: Answers, target: Target) -> np.ndarray:
-    places = target.encode(answers)
-    if (places < 0).all() and answers.labels is not None and target.classes is not None:
-        labels, known = answers.labels[:3].tolist(), target.classes[:10].tolist()
-        raise ValueError(f"None of the labels, such as {labels}, is among the model's classes, {known}.")
+def _places(targets: Targets, target: Target) -> np.ndarray:
+    places = target.encode(targets)
+    if (places < 0).all() and targets.labels is not None and target.classes is not None:
+        labels, known = targets.labels[:3].tolist(), target.classes[:10].tolist()
+        raise InputError(f"None of the labels, such as {labels}, is among the model's classes, {known}.")
     return places
 
 
-def _classification(places: np.ndarray, shares: np.ndarray, weight: np.ndarray | None) -> tuple[Any, ...]:
+def _classification(
+    target: Target, places: np.ndarray, shares: np.ndarray, weight: np.ndarray | None
+) -> tuple[Any, ...]:
     """A label that the model does not know has a probability of 0."""
     n_classes = shares.shape[1]
     own = np.where(places < 0, 0, shares[np.arange(len(places)), places])
-    squares = (shares**2).sum(1) - 2 * own + 1
     ranked = [k for k in ([1] if n_classes == 2 else range(n_classes)) if 0 < (places == k).sum() < len(places)]
     return (
         np.average(shares.argmax(1) == places, weights=weight),
         np.average(-np.log(np.maximum(own, np.finfo(float).eps)), weights=weight),
-        np.average(squares, weights=weight) / (2 if n_classes == 2 else 1),
+        np.average(target.squared_errors(places, shares), weights=weight),
         *(
             np.mean([metric(places == k, shares[:, k], sample_weight=weight) for k in ranked] or np.nan)
             for metric in (metrics.roc_auc_score, metrics.average_precision_score)

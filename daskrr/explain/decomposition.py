@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone, is_regressor
 
+from daskrr.errors import InputError, InputTypeError
 from daskrr.estimators.averaged import Averaged
 from daskrr.estimators.parameters import NONE, RULES, checked, seed_of, whole
-from daskrr.graph.attempts import run_attempts
-from daskrr.graph.runner import Runner, active_client, fetch
+from daskrr.execution.attempts import attempts
+from daskrr.execution.runner import active_client, fetch
 from daskrr.table.intake import Table, as_table, is_frame, is_lazy, take_rows
-from daskrr.table.target import as_array, check_answers
+from daskrr.table.target import as_array, check_targets
 
 _RULES = RULES | {"n_refits": (whole(2),), "train_size": (whole(1), NONE)}
 
@@ -74,6 +75,11 @@ def bias_variance(
         for that, and are bootstrap samples otherwise.
     n_jobs : int, optional
         Local threads, when no client is active.
+    random_state : int or RandomState, optional
+
+    Returns
+    -------
+    BiasVariance
 
     Examples
     --------
@@ -87,11 +93,11 @@ def bias_variance(
     given = {"n_refits": n_refits, "train_size": train_size, "n_jobs": n_jobs, "random_state": random_state}
     checked("bias_variance", given, _RULES)
     if not is_regressor(estimator):
-        raise TypeError(f"bias_variance splits a squared error, so it needs a regressor, not {estimator!r}.")
+        raise InputTypeError(f"bias_variance splits a squared error, so it needs a regressor, not {estimator!r}.")
     if (y_test is None) == (truth is None):
-        raise ValueError("Pass either y_test or truth, the function that gives the target without noise.")
+        raise InputError("Pass either y_test or truth, the function that gives the target without noise.")
     if any(map(is_lazy, (X, y, X_test, y_test))):
-        raise TypeError("bias_variance takes rows in memory, as each refit is one task. Compute a sample first.")
+        raise InputTypeError("bias_variance takes rows in memory, as each refit is one task. Compute a sample first.")
     table, test = as_table(X), as_table(X_test)
     y, wanted = _column(y, len(table), "y"), _column(truth(X_test) if truth else y_test, len(test), "y_test")
 
@@ -99,19 +105,19 @@ def bias_variance(
     sets = rng.choice(len(y), (n_refits, size), replace=n_refits * size > len(y))
     models = [_seeded(estimator, int(seed)) for seed in rng.integers(2**31, size=n_refits)]
 
-    def refit_all(runner: Runner) -> list[Any]:
-        data = runner.put("rows", (table, y, test))
-        return fetch(runner, "refit", _refit, [(data, *own) for own in zip(models, sets, strict=True)])
-
-    predictions, scatters, counts = map(np.array, zip(*run_attempts(active_client(), n_jobs, refit_all), strict=True))
+    for attempt in attempts(active_client(), n_jobs):
+        with attempt as runner:
+            data = runner.put("rows", (table, y, test))
+            refits = fetch(runner, "refit", _refit, [(data, *own) for own in zip(models, sets, strict=True)])
+    predictions, scatters, counts = map(np.array, zip(*refits, strict=True))
     return _decompose(predictions, scatters.mean(0), counts[0], wanted, test.index if is_frame(test) else None)
 
 
 def _column(values: Any, n_rows: int, name: str) -> np.ndarray:
     array = as_array(values, name)
     if len(array) != n_rows or array.size != n_rows or not n_rows:
-        raise ValueError(f"{name} must have one number for each of {n_rows:,} rows, but its shape is {array.shape}.")
-    return check_answers("regression", n_rows, array, None, 0).values[:, 0]
+        raise InputError(f"{name} must have one number for each of {n_rows:,} rows, but its shape is {array.shape}.")
+    return check_targets("regression", n_rows, array, None, 0).values[:, 0]
 
 
 def _seeded(estimator: Any, seed: int) -> Any:

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from daskrr.ensemble.model import Model
+from daskrr.errors import InputError, InputTypeError
 from daskrr.estimators.base import Estimator
 from daskrr.estimators.members import FittedMember
 from daskrr.explain.wording import Side, number, printable, sides
-from daskrr.kernels.records import AXIS, LEFT
+from daskrr.kernels.growing.records import AXIS, LEFT
 from daskrr.storage.atomic import atomic_write
 
 #: Graphviz hues and saturations. Splits are white.
@@ -29,6 +29,10 @@ def export_text(tree: Any, *, max_depth: int | None = 10, terms: int = 3) -> str
         Deeper branches are summed up in one line.
     terms : int, default=3
         How many leading terms a rotated split shows.
+
+    Returns
+    -------
+    str
 
     Examples
     --------
@@ -52,8 +56,19 @@ def export_text(tree: Any, *, max_depth: int | None = 10, terms: int = 3) -> str
 def export_graphviz(tree: Any, out_file: Any = None, *, max_depth: int | None = None, terms: int = 3) -> str | None:
     """One tree in Graphviz's DOT language. Draw it with `dot -Tpng tree.dot -o tree.png`.
 
-    `out_file` is a path, a URL or an open text file; with None the text is returned. The other parameters
-    are those of `export_text`.
+    Parameters
+    ----------
+    tree : a fitted single tree, or an item of any model's `estimators_`
+    out_file : path, URL or open text file, optional
+    max_depth : int, optional
+        Deeper branches are summed up in one node.
+    terms : int, default=3
+        How many leading terms a rotated split shows.
+
+    Returns
+    -------
+    str or None
+        The graph, if there is no `out_file`.
     """
     lines = [
         "digraph tree {",
@@ -111,7 +126,7 @@ class _Outline:
         """Each parent before its children, and left before right."""
         for name, value in ("max_depth", 1 if max_depth is None else max_depth), ("terms", terms):
             if not (isinstance(value, Integral) and value >= 1):
-                raise ValueError(f"{name} must be an integer of at least 1. Got {value!r} instead.")
+                raise InputError(f"{name} must be an integer of at least 1. Got {value!r} instead.")
         waiting, count = [(0 if len(self.tree.splits) else ~0, -1, 0, False, Side("", {}))], 0
         while waiting:
             node, parent, depth, is_left, side = waiting.pop()
@@ -134,8 +149,7 @@ class _Outline:
         tree, target = self.tree, self.model.target
         if target.task == "density":
             return f"probability: {tree.weights[leaf] / self.totals[0, 0]:.3g}", "white"
-        # A boosted classifier's leaves hold steps of a score, and no shares.
-        if target.classes is None or self.model.link != "identity":
+        if target.classes is None or self.model.kind == "boosted":  # Its leaves hold steps of a score, and no shares.
             shade = (tree.values[leaf, 0] - self.low[0]) / (self.spread[0] or 1)
             values = ", ".join(map(number, tree.values[leaf], self.spread, [4] * len(self.spread)))
             return f"value: {values}", f"{_REGRESSION_HUE} {0.05 + _DEEPEST * shade:.3f} 1"
@@ -146,10 +160,12 @@ class _Outline:
         return text, f"{(_REGRESSION_HUE + best / target.width) % 1:.3f} {_DEEPEST * shares.max() ** 2:.3f} 1"
 
 
-def _model_of(tree: Any) -> Model:
+def _model_of(tree: Any) -> Any:
     if not isinstance(tree, FittedMember | Estimator):
-        raise TypeError(f"Pass a daskrr tree, or an item of a daskrr model's estimators_, not {type(tree).__name__}.")
+        raise InputTypeError(
+            f"Pass a daskrr tree, or an item of a daskrr model's estimators_, not {type(tree).__name__}."
+        )
     model = tree.model if isinstance(tree, FittedMember) else tree._fitted
     if len(model.members) > 1:
-        raise ValueError(f"This model has {len(model.members)} trees. Pass one, such as model.estimators_[0].")
+        raise InputError(f"This model has {len(model.members)} trees. Pass one, such as model.estimators_[0].")
     return model

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
+from daskrr.errors import InputError, InputTypeError
 from daskrr.explain.wording import printable
 from daskrr.table.intake import as_table, is_frame, is_lazy
 from daskrr.table.target import as_array
@@ -18,9 +19,21 @@ _MOST_POINTS = 2000
 
 
 def importances(model: Any, top: int | None = 20, *, ax: Any = None) -> Any:
-    """Bars for the `top` most important columns (all for None), with their spread over members."""
+    """Draw bars for the most important columns, with their spread over members.
+
+    Parameters
+    ----------
+    model : fitted estimator
+    top : int or None, default=20
+        How many columns; None for all.
+    ax : Matplotlib axes, optional
+
+    Returns
+    -------
+    Matplotlib axes
+    """
     if top is not None and not (isinstance(top, Integral) and top >= 1):
-        raise ValueError(f"top must be an integer of at least 1, or None. Got {top!r} instead.")
+        raise InputError(f"top must be an integer of at least 1, or None. Got {top!r} instead.")
     shares, spread = model.feature_importances_, getattr(model, "feature_importances_std_", None)
     names = getattr(model, "feature_names_in_", [f"x{j}" for j in range(len(shares))])
     shown = np.argsort(-shares, kind="stable")[:top]
@@ -33,10 +46,22 @@ def importances(model: Any, top: int | None = 20, *, ax: Any = None) -> Any:
 
 
 def error_curve(model: Any, *, ax: Any = None, label: str | None = None) -> Any:
-    """The held-out error against the number of members, for a model that was fitted with an `eval_set`."""
+    """Draw the held-out error against the number of members or rounds.
+
+    Parameters
+    ----------
+    model : estimator that was fitted with an `eval_set`
+    ax : Matplotlib axes, optional
+    label : str, optional
+        For the legend.
+
+    Returns
+    -------
+    Matplotlib axes
+    """
     check_is_fitted(model)
     if not hasattr(model, "eval_curve_"):
-        raise ValueError("The model has no eval_curve_. Fit it with eval_set=(X_test, y_test).")
+        raise InputError("The model has no eval_curve_. Fit it with eval_set=(X_test, y_test).")
     ax, curve = ax or _new_axes(3.6), model.eval_curve_
     ax.plot(np.arange(1, len(curve) + 1), curve, label=label, marker="o" if len(curve) == 1 else None)
     ax.locator_params(axis="x", integer=True)
@@ -65,13 +90,18 @@ def surface(
         Needed if `X` has more than two columns.
     resolution : int, default=200
         Grid points along each side.
+    ax : Matplotlib axes, optional
     **style
         Passed to `Axes.pcolormesh`: `cmap`, `vmin`, `vmax` and so on. The mesh is `ax.collections[0]`.
+
+    Returns
+    -------
+    Matplotlib axes
     """
     import pandas as pd
 
     if is_lazy(X) or is_lazy(y):
-        raise TypeError("surface takes rows in memory. Pass a sample, such as X.head(2000).")
+        raise InputTypeError("surface takes rows in memory. Pass a sample, such as X.head(2000).")
     table = as_table(X)
     frame = table if is_frame(table) else pd.DataFrame(table)
     pair = _pair(frame, columns)
@@ -109,15 +139,15 @@ def _pair(frame: Any, columns: Any) -> list[int]:
     names = frame.columns.tolist()
     columns = names if columns is None else columns
     if isinstance(columns, str) or len(columns) != 2:
-        raise ValueError("A surface needs two columns of X. Name them with columns=(across, up).")
+        raise InputError("A surface needs two columns of X. Name them with columns=(across, up).")
     pair = [names.index(column) if column in names else column for column in columns]
     for j in pair:
         if not (isinstance(j, Integral) and 0 <= int(j) < len(names)):
-            raise ValueError(f"columns has {j!r}, which is not the name or position of a column of X.")
+            raise InputError(f"columns has {j!r}, which is not the name or position of a column of X.")
         if frame.dtypes.iloc[j].kind not in "biuf" or frame.iloc[:, j].isna().all():
-            raise ValueError(f"Column {names[j]!r} does not hold numbers, so it cannot be a side of a surface.")
+            raise InputError(f"Column {names[j]!r} does not hold numbers, so it cannot be a side of a surface.")
     if pair[0] == pair[1]:
-        raise ValueError(f"columns names {names[pair[0]]!r} twice. Name two different columns.")
+        raise InputError(f"columns names {names[pair[0]]!r} twice. Name two different columns.")
     return pair
 
 
@@ -144,12 +174,12 @@ def _heights(model: Any, grid: Any) -> np.ndarray:
         return chances[:, 1] if chances.shape[1] == 2 else chances.argmax(1)
     heights = np.asarray(model.predict(grid) if hasattr(model, "predict") else model.score_samples(grid))
     if heights.size != len(grid):
-        raise ValueError(f"A surface shows one output, but the model has {heights.shape[1]}.")
+        raise InputError(f"A surface shows one output, but the model has {heights.shape[1]}.")
     return heights
 
 
 def _shades(model: Any, y: Any, n_rows: int) -> np.ndarray:
     y = as_array(y, "y").ravel()
     if len(y) != n_rows:
-        raise ValueError(f"X has {n_rows:,} rows, but y has {len(y):,}.")
+        raise InputError(f"X has {n_rows:,} rows, but y has {len(y):,}.")
     return (np.searchsorted(model.classes_, y) if is_classifier(model) else y).astype(np.float64)

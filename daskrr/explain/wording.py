@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from daskrr.ensemble.member import Frame
-from daskrr.kernels.scale import CENTRE, FACTOR, FILL, SPREAD
+from daskrr.kernels.applying.scale import CENTRE, FACTOR, FILL, SPREAD
+from daskrr.model.tree import Frame
 from daskrr.table.scaling import apply_scaling, unscaled
 from daskrr.table.schema import Column, Schema
 

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from daskrr.errors import InputError
 from daskrr.files.dataset import Dataset
 from daskrr.files.options import ReadOptions
 
@@ -50,10 +51,10 @@ def read_table(
         marks = decimal, thousands, date_format, _several(na), default_na, _several(categorical), storage_options
         dataset = Dataset(path, ReadOptions(header, sep, quote, skip, encoding, *marks), lazy)
         dropped = dataset.resolve(_several(drop))
-        found = dataset.survey([name for name in dataset.names if name not in dropped])
+        found = dataset.scan([name for name in dataset.names if name not in dropped])
         fields, notes = dataset.features(found)
         table = found.read(fields)
-    except ValueError as error:
+    except InputError as error:
         if "--" in str(error):
             error.add_note("In read_table, --date-format F is date_format=F, --no-header is header=False, and so on.")
         raise

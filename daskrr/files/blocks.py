@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from daskrr.errors import InputError
 from daskrr.files.sources import Source
 from daskrr.table.cells import Cells
 from daskrr.table.intake import without_view
 from daskrr.table.names import find_names
 
 
-class RowError(ValueError):
+class RowError(InputError):
     """A malformed row. The number is kept apart, since a piece of a file learns only later where it starts."""
 
     def __str__(self) -> str:

@@ -7,10 +7,11 @@ from dataclasses import replace
 
 import pandas as pd
 
+from daskrr.errors import InputError
 from daskrr.files.blocks import Block, Piece, Reader, names_in
 from daskrr.files.options import ReadOptions
+from daskrr.files.scan import Scan, scan
 from daskrr.files.sources import find_sources, public_name
-from daskrr.files.survey import Survey, survey
 from daskrr.table.fields import Field, feature_field, known_field, lacks_order, to_frame
 from daskrr.table.names import find_names, listing, near_names
 from daskrr.table.schema import Column
@@ -39,7 +40,7 @@ class Dataset:
         self.names, self.notation = names_in(self.readers[0]), options.notation(typed=sources[0].is_parquet)
         for reader in self.readers:
             if repeated := [name for name, count in Counter(reader.names).items() if count > 1]:
-                raise ValueError(
+                raise InputError(
                     f"{reader.source.name} has more than one column named {listing(repeated)}. Rename them."
                 )
             shared = set(find_names(self.names, names_in(reader)).values())
@@ -54,19 +55,19 @@ class Dataset:
         found = _require(wanted := list(wanted), self.names, self.name)
         return [found[name] for name in wanted]
 
-    def survey(self, names: Sequence[str]) -> Survey:
+    def scan(self, names: Sequence[str]) -> Scan:
         """Go through every cell of these columns, on Dask if the table is lazy."""
         pieces = []
         for reader in self.readers:
             _require(names, names_in(reader), reader.source.name)
             cuts: list = reader.cuts(PIECE_BYTES) if self.lazy else []
             pieces += [Piece(reader, *ends) for ends in zip([0, *cuts], [*cuts, None], strict=True)]
-        found = survey(pieces, names, self.lazy)
+        found = scan(pieces, names, self.lazy)
         if not found.n_rows:
-            raise ValueError(f"{self.name} has no rows.")
+            raise InputError(f"{self.name} has no rows.")
         return found
 
-    def features(self, found: Survey, others: Collection[str] = ()) -> tuple[list[Field], list[str]]:
+    def features(self, found: Scan, others: Collection[str] = ()) -> tuple[list[Field], list[str]]:
         """How each surveyed column but `others` is read, and notes on what was left out."""
         marked, notation = self.resolve(self.options.categorical), self.notation
         fields, notes, folders = [], found.notes(self.name), set(self.names) - set(self.readers[0].names)
@@ -89,7 +90,7 @@ class Dataset:
         for block in (block for reader in self.readers for block in Piece(reader).read(names)):
             # Any row may be the one that shows the order of day and month, so that takes a pass of its own.
             if unordered := [own.column.name for own in fields if lacks_order(own, block.cells)]:
-                tallies = survey([Piece(reader) for reader in self.readers], unordered, lazy=True).tallies
+                tallies = scan([Piece(reader) for reader in self.readers], unordered, lazy=True).tallies
                 fields = [known_field(own.column, tallies.get(own.column.name)) for own in fields]
             yield block, to_frame(block.cells, fields, len(block.rows))
 
@@ -101,7 +102,7 @@ def _require(wanted: Sequence[str], names: Sequence[str], file: str) -> dict[str
         message = f"{file} has no column {missing[0]!r}. "
         message += f"Did you mean {' or '.join(map(repr, near))}?" if near else f"Its columns are {listing(names)}."
         message += f" Also missing: {listing(missing[1:])}." * (len(missing) > 1)
-        raise ValueError(
+        raise InputError(
             message + " If it has several, pass --sep, or --skip for lines above them." * (len(names) == 1)
         )
     return found

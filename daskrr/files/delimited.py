@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from daskrr.errors import InputError
 from daskrr.files.blocks import Block, OpenQuoteError, Piece, RowError
 from daskrr.files.dialect import find_dialect
 from daskrr.files.sources import Source
@@ -82,7 +83,7 @@ class CsvReader:
                 yield io.TextIOWrapper(part, "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding)
             except UnicodeError as error:
                 advice = "Pass --encoding: spreadsheets often save as cp1252 or utf-16."
-                raise ValueError(f"{self.source.name} isn't {encoding} text ({error}). {advice}") from None
+                raise InputError(f"{self.source.name} isn't {encoding} text ({error}). {advice}") from None
 
     def _parse(self, chunk: str, done: int, last: bool) -> Block:
         file, width, sep = self.source.name, self.dialect.width, self.dialect.sep

@@ -7,6 +7,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
+from daskrr.errors import InputError
 from daskrr.files.options import ReadOptions
 from daskrr.table.format import GAP_WORDS, excerpt
 from daskrr.table.kinds import resembles_quantity
@@ -55,14 +56,14 @@ class Dialect:
 def find_dialect(text: str, options: ReadOptions, file: str) -> Dialect:
     """`text` is the first lines after those that --skip names."""
     if "\0" in text:
-        raise ValueError(f"{file} has NUL characters. Remove them, or pass --encoding if it is utf-16.")
+        raise InputError(f"{file} has NUL characters. Remove them, or pass --encoding if it is utf-16.")
     try:
         dialect = _separated(text, options)
         rows = dialect.rows(text)
     except csv.Error as error:
-        raise ValueError(f"Can't read the first rows of {file}: {error}. Check --sep and --quote.") from error
+        raise InputError(f"Can't read the first rows of {file}: {error}. Check --sep and --quote.") from error
     if not rows:
-        raise ValueError(f"{file} is empty{' after the lines of --skip' if options.skip else ''}.")
+        raise InputError(f"{file} is empty{' after the lines of --skip' if options.skip else ''}.")
     width, skip = _usual_width([row for row, *_ in rows])[1], options.skip or 0
     for _ in range(min(_MOST_TITLE_ROWS, len(rows) - 1) * (options.header is not False)):
         if not (len(row := rows[0][0]) == 1 < width or (width > 2 and row[0] and not any(row[1:]))):
@@ -80,14 +81,14 @@ def find_dialect(text: str, options: ReadOptions, file: str) -> Dialect:
             first.insert(0, "")  # R gives its row names no cell in the header.
     even = [row for row in body if len(row) == len(first)]
     if 2 * len(even) < len(body) - 1:
-        raise ValueError(
+        raise InputError(
             f"{shown} doesn't have as many cells as most rows below it. {hint} "
             f"If {dialect.sep!r} isn't what separates the columns, pass --sep."
         )
     if options.header is False:
         return replace(dialect, top_lines=skip + number - 1, top_rows=skip + number - 1, width=len(first))
     if options.header is None and not _is_header(first, even):
-        raise ValueError(f"{shown} may be data. Pass --no-header if it is, or --header if it names the columns. {hint}")
+        raise InputError(f"{shown} may be data. Pass --no-header if it is, or --header if it names the columns. {hint}")
     return replace(dialect, top_lines=skip + lines, top_rows=skip + number, header=tuple(first), width=len(first))
 
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from daskrr.errors import InputError
 from daskrr.table.format import Notation
 
 
@@ -29,21 +30,21 @@ class ReadOptions:
         if self.sep in ("\\t", "tab"):
             object.__setattr__(self, "sep", "\t")
         if self.sep is not None and not _is_mark(self.sep):
-            raise ValueError(f"--sep takes one ASCII character, or 'tab', not {self.sep!r}.")
+            raise InputError(f"--sep takes one ASCII character, or 'tab', not {self.sep!r}.")
         if self.quote and (not _is_mark(self.quote) or self.quote == self.sep):
-            raise ValueError(f"--quote takes one ASCII character other than --sep, or '' for none, not {self.quote!r}.")
+            raise InputError(f"--quote takes one ASCII character other than --sep, or '' for none, not {self.quote!r}.")
         if self.skip is not None and self.skip < 0:
-            raise ValueError(f"--skip takes a number of lines, not {self.skip}.")
+            raise InputError(f"--skip takes a number of lines, not {self.skip}.")
         if self.decimal not in (".", ","):
-            raise ValueError(f"--decimal takes '.' or ',', not {self.decimal!r}.")
+            raise InputError(f"--decimal takes '.' or ',', not {self.decimal!r}.")
         if self.thousands not in (None, ".", ",", " ", "'") or self.thousands == self.decimal:
-            raise ValueError("--thousands takes a comma, a point, a space or an apostrophe, and not that of --decimal.")
+            raise InputError("--thousands takes a comma, a point, a space or an apostrophe, and not that of --decimal.")
         if self.date_format is not None and "%" not in self.date_format:
-            raise ValueError(f"--date-format takes a pattern such as '%d/%m/%Y', not {self.date_format!r}.")
+            raise InputError(f"--date-format takes a pattern such as '%d/%m/%Y', not {self.date_format!r}.")
         try:
             io.TextIOWrapper(io.BytesIO(), self.encoding)
         except LookupError:
-            raise ValueError(f"--encoding {self.encoding!r} is unknown. Try utf-8, cp1252 or utf-16.") from None
+            raise InputError(f"--encoding {self.encoding!r} is unknown. Try utf-8, cp1252 or utf-16.") from None
 
     def notation(self, typed: bool) -> Notation:
         return Notation(self.decimal, self.thousands, self.date_format, self.na, self.default_na, typed)

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from daskrr.errors import InputError
 from daskrr.files.blocks import Block, Piece
 from daskrr.files.sources import Source
 
@@ -53,4 +54,4 @@ class ParquetReader:
             try:  # In nanoseconds, which is Arrow's default for INT96, the year 9999 wraps round.
                 yield pq.ParquetFile(file, pre_buffer=False, buffer_size=2**20, coerce_int96_timestamp_unit="us")
             except (pa.ArrowException, OSError) as error:
-                raise ValueError(f"{self.source.name} can't be read as Parquet: {error}") from error
+                raise InputError(f"{self.source.name} can't be read as Parquet: {error}") from error

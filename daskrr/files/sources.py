@@ -16,6 +16,7 @@ import fsspec.compression
 import pyarrow as pa
 import pyarrow.dataset as ds
 
+from daskrr.errors import InputError
 from daskrr.files.options import ReadOptions
 
 
@@ -43,7 +44,7 @@ class Source:
             try:
                 yield fsspec.compression.compr[self.compression](file, mode="rb")
             except (EOFError, OSError, zlib.error) as error:
-                raise ValueError(f"{self.name} is cut short or damaged ({error}). Copy it again.") from error
+                raise InputError(f"{self.name} is cut short or damaged ({error}). Copy it again.") from error
 
 
 def find_sources(location: str, options: ReadOptions) -> list[Source]:
@@ -62,7 +63,7 @@ def find_sources(location: str, options: ReadOptions) -> list[Source]:
         raise FileNotFoundError(errno.ENOENT, "No data file found", public_name(location))
     if len({source.is_parquet for source in sources}) > 1:
         other = next(source for source in sources if not source.is_parquet)
-        raise ValueError(f"{other.name} isn't Parquet, as other files are. Choose with a glob, such as '*.parquet'.")
+        raise InputError(f"{other.name} isn't Parquet, as other files are. Choose with a glob, such as '*.parquet'.")
     return sources
 
 
@@ -86,7 +87,7 @@ def _describe(filesystem: Any, location: str, path: str, root: str, options: Rea
     name, info = public_name(path).removeprefix(os.getcwd() + "/"), filesystem.info(path)
     start = filesystem.cat_file(path, start=0, end=5) if info["size"] != 0 else b""
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise ValueError(f"{name} is a workbook or an archive. Save the table as CSV or Parquet.")
+        raise InputError(f"{name} is a workbook or an archive. Save the table as CSV or Parquet.")
     compression = "gzip" if start.startswith(b"\x1f\x8b") else fsspec.utils.infer_compression(name.removesuffix(".gz"))
     is_parquet = start.startswith(b"PAR1\x15") or name.lower().endswith((".parquet", ".parq", ".pq"))
     modified = str(info.get("mtime") or info.get("LastModified") or info.get("created"))

@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from daskrr.errors import InputError
 from daskrr.storage.atomic import StorageOptions, atomic_write
 from daskrr.table.names import listing
 
@@ -31,7 +32,7 @@ class TableWriter:
         """Append the rows of `frame`, without its index."""
         names = [str(name) for name in frame.columns]
         if repeated := [name for name in dict.fromkeys(names) if names.count(name) > 1]:
-            raise ValueError(f"The output would have more than one column named {listing(repeated)}. Check --keep.")
+            raise InputError(f"The output would have more than one column named {listing(repeated)}. Check --keep.")
         if self._names not in (None, names):
             raise ValueError(f"The columns changed from {self._names} to {names}.")
         table = pa.table([pa.array(column) for _, column in frame.items()], names=names)
@@ -43,7 +44,7 @@ class TableWriter:
                     self._write_lines([pa.array([name]) for name in names], self._sep)
                 self._write_lines(table.columns, self._sep)
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
-            raise ValueError(f"A column can't be written in the output's format ({error}). Check --keep.") from error
+            raise InputError(f"A column can't be written in the output's format ({error}). Check --keep.") from error
         self._names = names
         self.n_rows += len(frame)
 
@@ -75,7 +76,7 @@ def write_table(path: str | os.PathLike[str], storage_options: StorageOptions = 
     """
     name = os.fspath(path).lower()
     if name.endswith((".xlsx", ".xls", ".json", ".jsonl", ".feather", ".zip", ".bz2", ".xz", ".zst")):
-        raise ValueError(f"Can't write {os.path.splitext(name)[1]} files. End the name in .csv, .csv.gz or .parquet.")
+        raise InputError(f"Can't write {os.path.splitext(name)[1]} files. End the name in .csv, .csv.gz or .parquet.")
     stem = name.removesuffix(".gz")
     sep = None if stem.endswith((".parquet", ".parq", ".pq")) else "\t" if stem.endswith(".tsv") else ","
     with contextlib.ExitStack() as stack:

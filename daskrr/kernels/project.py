@@ -3,8 +3,8 @@
 import numpy as np
 
 from daskrr.kernels.compiler import Kernel, inline
-from daskrr.kernels.span import F32, F64, I32, tail
-from daskrr.kernels.tile import BLOCK, as_row, load_row, store
+from daskrr.kernels.vectors.span import F32, F64, I32, tail
+from daskrr.kernels.vectors.tile import BLOCK, as_row, load_row, store
 
 
 @inline

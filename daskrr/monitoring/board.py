@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from daskrr.graph.events import Progress
+from daskrr.pipeline.events import Progress
 
 #: Ended fits that are kept, and fits of any kind.
 MAX_ENDED = 20

@@ -11,7 +11,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from daskrr.graph.events import Progress
+from daskrr.pipeline.events import Progress
 
 #: A cluster that keeps losing its workers enters the same stages again and again. A log notes only the first few.
 LINES_PER_STAGE = 3

@@ -1,11 +1,11 @@
-"""Every use of Dask's non-public API by the monitoring. A new release of Dask should break nothing but this file."""
+"""Add the page and the metrics to a scheduler."""
 
 import functools
 import weakref
-from typing import Any
 
 from distributed import Scheduler
 
+from daskrr.execution.internals import dashboard_of, scraped_scheduler
 from daskrr.monitoring.board import Board
 
 #: Several local clusters can live in one process, and they share Prometheus's one registry.
@@ -18,20 +18,15 @@ def is_connected(scheduler: Scheduler, client: str) -> bool:
 
 def add_page(scheduler: Scheduler, board: Board) -> None:
     """Serve the page under the dashboard's prefix and link it from the navigation, if there is a dashboard."""
-    dashboard = _bokeh_application(scheduler)
-    if dashboard is None:
+    if not (dashboard := dashboard_of(scheduler)):
         return
-    from distributed.dashboard.components.scheduler import env
-    from distributed.dashboard.scheduler import template_variables
-
     from daskrr.monitoring.routes import PAGE, page_template, routes
 
-    # This is memoized, and the stock pages hold the same list, so they gain the link too.
-    variables = template_variables(scheduler)
+    prefix, variables, env = dashboard  # The stock pages hold the same list of pages, so they gain the link too.
     if PAGE not in variables["pages"]:
         variables["pages"].append(PAGE)
     html = env.from_string(page_template()).render(**variables)
-    scheduler.http_application.add_handlers(r".*", routes(dashboard.prefix, html, board))
+    scheduler.http_application.add_handlers(r".*", routes(prefix, html, board))
 
 
 def add_metrics(scheduler: Scheduler, board: Board) -> None:
@@ -40,22 +35,10 @@ def add_metrics(scheduler: Scheduler, board: Board) -> None:
     _register_collector()
 
 
-def _bokeh_application(scheduler: Scheduler) -> Any:
-    return next((app for app in scheduler.http_application.applications if hasattr(app, "app_paths")), None)
-
-
 @functools.cache
 def _register_collector() -> None:
     from prometheus_client import REGISTRY
 
     from daskrr.monitoring.metrics import FitCollector
 
-    REGISTRY.register(FitCollector(_scraped_board))
-
-
-def _scraped_board() -> Board | None:
-    """The board of the scheduler whose /metrics is being served: Dask points its own collectors at that one."""
-    from distributed.http.scheduler.prometheus.core import PrometheusHandler
-
-    collectors = PrometheusHandler._collectors
-    return _BOARDS.get(collectors[0].server.id) if collectors else None
+    REGISTRY.register(FitCollector(lambda: _BOARDS.get(scraped_scheduler() or "")))

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from distributed import Client
 
-from daskrr.graph.events import Progress
 from daskrr.monitoring.board import HEARTBEAT_SECONDS, encode
 from daskrr.monitoring.plugin import TOPIC, DashboardPlugin
+from daskrr.pipeline.events import Progress
 
 logger = logging.getLogger(__name__)
 

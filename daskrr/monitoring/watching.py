@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Protocol
 
-from daskrr.graph.events import Progress, Watcher
+from daskrr.pipeline.events import Progress, Watcher
 
 if TYPE_CHECKING:
     from distributed import Client

@@ -8,6 +8,8 @@ from typing import IO, Any
 
 import numpy as np
 
+from daskrr.errors import InputError
+
 MAGIC = b"\x89DASKRR\n"
 FORMAT = 2
 _PREFIX = struct.Struct("<8sIQ")
@@ -15,7 +17,7 @@ _DTYPES = ("<f4", "<f8", "<i2", "<i4", "<i8", "|u1")
 _ALIGNMENT = 16
 
 
-class ModelFileError(ValueError):
+class ModelFileError(InputError):
     """A file is not a whole, unaltered file of a format that this version reads."""
 
 
@@ -42,19 +44,20 @@ def write_archive(file: IO[bytes], content: Any) -> None:
     file.write(digest.digest())
 
 
-def format_of(data: bytes) -> int:
+def format_of(data: Any) -> int:
     return _PREFIX.unpack_from(data)[1]
 
 
-def read_archive(data: bytes) -> Any:
+def read_archive(data: Any) -> Any:
     """The content that was written. Its arrays are read-only views of `data`."""
-    if len(data) < _PREFIX.size + 32 or not data.startswith(MAGIC):
-        cut_short = MAGIC.startswith(data[: len(MAGIC)])
+    data = memoryview(data).toreadonly()
+    if len(data) < _PREFIX.size + 32 or data[: len(MAGIC)] != MAGIC:
+        cut_short = MAGIC.startswith(bytes(data[: len(MAGIC)]))
         raise ModelFileError("it is cut short" if cut_short else "it is not a daskrr file")
     _, version, header_size = _PREFIX.unpack_from(data)
     if version > FORMAT:
         raise ModelFileError(f"it has format {version}, and this daskrr reads up to {FORMAT}. Upgrade daskrr")
-    view = memoryview(data)[:-32]
+    view = data[:-32]
     if hashlib.sha256(view).digest() != data[-32:]:
         raise ModelFileError("its checksum is wrong, so it was cut short or altered")
     body = view[_PREFIX.size + header_size :]
@@ -71,3 +74,17 @@ def read_archive(data: bytes) -> Any:
         return json.loads(bytes(view[_PREFIX.size : _PREFIX.size + header_size]), object_hook=fetch)
     except (ValueError, TypeError, OverflowError, RecursionError) as error:
         raise ModelFileError(f"its header is damaged ({error})") from None
+
+
+def require(condition: Any, what: str) -> None:
+    if not condition:
+        raise ModelFileError(f"it holds invalid {what}")
+
+
+def array_in(entry: dict[str, Any], name: str, dtype: type, *shape: int | None) -> np.ndarray:
+    """The named array, checked against a shape in which None is any length."""
+    array = entry.get(name)
+    require(isinstance(array, np.ndarray) and array.dtype == dtype and array.ndim == len(shape), name)
+    assert isinstance(array, np.ndarray)
+    require(all(wanted in (None, found) for wanted, found in zip(shape, array.shape, strict=True)), name)
+    return array

@@ -34,12 +34,16 @@ def check_writable(path: str | os.PathLike[str], storage_options: StorageOptions
     """Raise `OSError` now if `atomic_write` could not write `path`. An existing file is left as it is."""
     local = _local_path(path, storage_options)
     if local is None:
-        filesystem, target = _filesystem(os.fspath(path), storage_options)
+        filesystem, target = filesystem_of(os.fspath(path), storage_options)
         if filesystem.isdir(target):
             raise IsADirectoryError(errno.EISDIR, "The output is a folder. Name a file in it", target)
-        probe = _beside(target)
-        filesystem.pipe_file(probe, b"")
-        filesystem.rm_file(probe)
+        probes = _beside(target), _beside(target)  # A rehearsal, since not every back end can replace a file.
+        try:
+            for probe in probes:
+                filesystem.pipe_file(probe, b"")
+            _move(filesystem, *probes)
+        finally:
+            _discard(filesystem, *probes)
     elif not _is_stream(local):
         with _create_beside(local) as file:
             pass
@@ -51,10 +55,10 @@ def _local_path(path: str | os.PathLike[str], storage_options: StorageOptions) -
     text = os.fspath(path)
     if "://" not in text:
         return os.path.expanduser(text)
-    return _filesystem(text, storage_options)[1] if text.startswith(("file://", "local://")) else None
+    return filesystem_of(text, storage_options)[1] if text.startswith(("file://", "local://")) else None
 
 
-def _filesystem(url: str, storage_options: StorageOptions) -> tuple[Any, str]:
+def filesystem_of(url: str, storage_options: StorageOptions) -> tuple[Any, str]:
     import fsspec
 
     try:
@@ -114,15 +118,43 @@ def _replace_local(path: str) -> Iterator[IO[bytes]]:
 @contextlib.contextmanager
 def _replace_remote(url: str, storage_options: StorageOptions) -> Iterator[IO[bytes]]:
     # Not every fsspec back end hides a file until it is closed, so upload under another name and move it.
-    filesystem, target = _filesystem(url, storage_options)
+    filesystem, target = filesystem_of(url, storage_options)
     partial = _beside(target)
     with tempfile.TemporaryDirectory(prefix="daskrr-") as folder:
         with open(os.path.join(folder, "output"), "wb") as spool:
             yield spool
         try:
             filesystem.put_file(spool.name, partial)
-            filesystem.mv(partial, target)
+            _move(filesystem, partial, target)
         except BaseException:
-            with contextlib.suppress(Exception):
-                filesystem.rm_file(partial)
+            _discard(filesystem, partial)
             raise
+
+
+def _move(filesystem: Any, source: str, target: str) -> None:
+    """fsspec's own `mv` reads `[1]` as a pattern. That of a back end may leave an existing target, even quietly."""
+    from fsspec import AbstractFileSystem
+
+    def moved(one: str, other: str) -> bool:
+        with contextlib.suppress(OSError, NotImplementedError):
+            if type(filesystem).mv is AbstractFileSystem.mv:
+                filesystem.cp_file(one, other)
+                filesystem.rm_file(one)
+            else:
+                filesystem.mv(one, other)
+        filesystem.invalidate_cache()
+        return not filesystem.exists(one)
+
+    if moved(source, target):
+        return
+    if filesystem.exists(target) and moved(target, old := _beside(target)):
+        if moved(source, target):
+            return _discard(filesystem, old)
+        moved(old, target)
+    raise OSError(f"Can't put {os.path.basename(target)} in place: its file system would not move a file there.")
+
+
+def _discard(filesystem: Any, *paths: str) -> None:
+    for path in paths:
+        with contextlib.suppress(Exception):
+            filesystem.rm_file(path)

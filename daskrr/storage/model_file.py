@@ -2,17 +2,19 @@
 
 import errno
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from typing import IO, Any, get_args
 
 import numpy as np
 
-from daskrr.ensemble.model import Model
-from daskrr.kernels.records import SPLIT_FIELDS, THRESHOLD
-from daskrr.kernels.scale import CONSTANTS
-from daskrr.storage.archive import MAGIC, ModelFileError, format_of, read_archive, write_archive
+from daskrr.kernels.applying.scale import CONSTANTS
+from daskrr.model.base import Model
+from daskrr.model.boosted import BoostedModel
+from daskrr.model.density import DensityModel
+from daskrr.model.forest import ForestModel
+from daskrr.model.member import Member
+from daskrr.storage.archive import MAGIC, ModelFileError, array_in, format_of, read_archive, require, write_archive
 from daskrr.storage.atomic import StorageOptions, atomic_write
-from daskrr.storage.members import array_in, pack_member, require, unpack_member
 from daskrr.storage.migration import from_format_1
 from daskrr.storage.values import pack_value, unpack_value
 from daskrr.table.format import Format
@@ -21,10 +23,10 @@ from daskrr.table.target import Target, Task
 from daskrr.table.text import TextCode
 from daskrr.version import __version__
 
+#: The kinds of model, by their names in a file.
+KINDS: dict[str, Any] = {kind.kind: kind for kind in (ForestModel, BoostedModel, DensityModel)}
 #: What Python raises on content of the wrong form.
 _MALFORMED = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError)
-#: A member's arrays of places. Most fit in 16 bits, which takes a fifth off the file.
-_PLACES = ("splits", "columns", "starts", "classes")
 _CODE_FIELDS = ("levels", "table", "flags", "unseen_share", "exact")
 
 
@@ -48,10 +50,9 @@ def write_model(path: str | os.PathLike[str], saved: Saved, storage_options: Sto
         "attributes": {name: pack_value(value) for name, value in saved.attributes.items()},
         "schema": _pack_schema(model.schema),
         "target": {"task": target.task, "width": target.width, "classes": pack_value(target.classes)},
-        "divisor": model.divisor,
-        "offset": model.offset,
-        "link": model.link,
-        "members": [_narrowed(pack_member(member)) for member in model.members],
+        "kind": model.kind,
+        "fields": {field.name: getattr(model, field.name) for field in fields(model)[len(fields(Model)) :]},
+        "members": [member.block for member in model.members],
     }
     with atomic_write(path, storage_options) as file:
         write_archive(file, content)
@@ -60,15 +61,23 @@ def write_model(path: str | os.PathLike[str], saved: Saved, storage_options: Sto
 def read_model(path: str | os.PathLike[str], storage_options: StorageOptions = None) -> Saved:
     """Raises `ModelFileError` unless the file is whole, and all that a kernel or the schema would index is there."""
     with _open(os.fspath(path), storage_options) as file:
-        data = file.read(len(MAGIC))
-        if data == MAGIC:  # Any other file, such as a large table given by mistake, is not read on.
-            data += file.read()
+        data = _read_whole(file)
     try:
         return _unpack(read_archive(data), format_of(data))
     except ModelFileError as error:
         raise unloadable(path, str(error)) from None
     except _MALFORMED as error:
         raise unloadable(path, f"its header is damaged ({error!r})") from None
+
+
+def _read_whole(file: IO[bytes]) -> Any:
+    """Into one buffer, which the members will view. Any other file, such as a table given by mistake, is not read on."""
+    start = file.read(len(MAGIC))
+    if start != MAGIC or not file.seekable():
+        return start + file.read() if start == MAGIC else start
+    data = np.empty(file.seek(0, os.SEEK_END), np.uint8)
+    file.seek(0)
+    return data[: file.readinto(data)]  # type: ignore[attr-defined]
 
 
 def unloadable(path: str | os.PathLike[str], reason: str) -> ModelFileError:
@@ -103,19 +112,6 @@ def _pack_schema(schema: Schema) -> dict[str, Any]:
     return {"columns": columns, "named": schema.named, "constants": schema.constants}
 
 
-def _narrowed(entry: dict[str, Any]) -> dict[str, Any]:
-    splits = entry["splits"]
-    entry = entry | {"splits": np.delete(splits, THRESHOLD, 1), "thresholds": splits[:, THRESHOLD].view(np.float32)}
-    return entry | {name: entry[name].astype(np.int16) for name in _PLACES if abs(entry[name]).max(initial=0) < 2**15}
-
-
-def _widened(entry: dict[str, Any]) -> dict[str, Any]:
-    entry = entry | {name: entry[name].astype(np.int32, casting="safe", copy=False) for name in _PLACES}
-    splits = array_in(entry, "splits", np.int32, None, SPLIT_FIELDS - 1)
-    thresholds = array_in(entry, "thresholds", np.float32, len(splits))
-    return entry | {"splits": np.insert(splits, THRESHOLD, thresholds.view(np.int32), axis=1)}
-
-
 def _unpack(content: Any, version: int) -> Saved:
     if not isinstance(content, dict) or "estimator" not in content:
         raise ModelFileError("it is a daskrr file of another kind, such as a part of a checkpoint")
@@ -130,22 +126,12 @@ def _unpack(content: Any, version: int) -> Saved:
 
 def _unpack_model(content: dict[str, Any]) -> Model:
     schema, target = _unpack_schema(content["schema"]), _unpack_target(content["target"])
-    members = tuple(unpack_member(_widened(entry), len(schema.sources), target.width) for entry in content["members"])
-    require(members, "members")
-    if target.task == "regression":
-        require(target.width == max(member.output + member.tree.values.shape[1] for member in members), "width")
-    divisor, link = content["divisor"], content["link"]
-    require(type(divisor) is int and 0 < divisor < 2**53, "divisor")
-    fitting = {"identity": True, "logistic": target.n_classes == 2, "softmax": target.n_classes > 0}
-    require(fitting.get(link), "link")
-    offset = None if content["offset"] is None else array_in(content, "offset", np.float64, target.width)
-    if target.task == "density":
-        from daskrr.ensemble.density import DensityModel
-
-        density = DensityModel(schema, target, members, divisor, offset, link)
-        density._checked_axes(density.forest)
-        return density
-    return Model(schema, target, members, divisor, offset, link)
+    if content["kind"] not in KINDS:
+        raise ModelFileError(f"this daskrr has no model of the kind {content['kind']!r}. Upgrade daskrr")
+    model = KINDS[content["kind"]](schema, target, tuple(map(Member, content["members"])), **content["fields"])
+    require(model.members and all(member.is_sound(len(schema.sources)) for member in model.members), "members")
+    require(model.is_sound(), f"members for a {model.kind} model")
+    return model
 
 
 def _unpack_schema(entry: dict[str, Any]) -> Schema:

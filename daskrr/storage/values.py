@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from daskrr.errors import InputTypeError
+
 #: NumPy's kinds whose bytes are the whole value, with no pointer in them.
 _PLAIN_KINDS = "biufUSMm"
 
@@ -37,7 +39,7 @@ def pack_value(value: Any) -> Any:
         return {"decimal": str(value)}
     if isinstance(value, bytes):
         return {"bytes": value.hex()}
-    raise TypeError(f"A model file cannot hold the {type(value).__name__} {value!r}. Use text, numbers or dates.")
+    raise InputTypeError(f"A model file cannot hold the {type(value).__name__} {value!r}. Use text, numbers or dates.")
 
 
 def unpack_value(content: Any) -> Any:

@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from daskrr.errors import InputError, InputTypeError
 from daskrr.table.dates import Dates, iso_dates, parse_dates
 from daskrr.table.format import BOOLEAN, GAP_WORDS, SECONDS, Cell, Notation
 from daskrr.table.intake import RowNumbers
@@ -40,7 +41,7 @@ class Cells:
 
     def __post_init__(self) -> None:
         if self.column.dtype.kind == "c":
-            raise ValueError(f"Complex data not supported. Split column {self.name!r} into real and imaginary parts.")
+            raise InputError(f"Complex data not supported. Split column {self.name!r} into real and imaginary parts.")
         self._dates: dict[bool | None, Dates] = {}
         self._category = self.column.dtype if isinstance(self.column.dtype, pd.CategoricalDtype) else None
         if pa.types.is_dictionary(self._arrow_type):  # pandas can do little with Arrow's own kind of category.
@@ -215,7 +216,7 @@ class Cells:
         if len(column) <= _FEW_ROWS or self._objects.startswith("mixed") or pa.types.is_nested(self._arrow_type):
             codes, values = np.arange(len(column)), column.tolist()
             for at in (at for at, value in enumerate(values) if isinstance(value, _CONTAINERS)):
-                raise TypeError(
+                raise InputTypeError(
                     f"Column {self.name!r} has a {type(values[at]).__name__} in row {self.rows[at]}. Each cell of "
                     "the X argument must be a string, a number or a date: spread it over several columns, or "
                     f"leave it out{' with --drop' * bool(self.file)}."

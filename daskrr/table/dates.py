@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from daskrr.errors import InputError
 from daskrr.table.format import Notation
 from daskrr.table.spelling import as_text, mask, only
 
@@ -112,7 +113,7 @@ def _fill_by_format(dates: Dates, text: pa.Array, date_format: str) -> None:
     try:
         parsed = pd.to_datetime(text.to_pandas(), format=date_format, errors="coerce", utc=True)
     except (ValueError, re.error) as error:
-        raise ValueError(f"--date-format {date_format!r} can't be used: {error}") from None
+        raise InputError(f"--date-format {date_format!r} can't be used: {error}") from None
     dates.times[:], dates.zoned[:] = parsed.dt.tz_localize(None).to_numpy("datetime64[us]"), "%z" in date_format.lower()
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from daskrr.errors import InputError
 from daskrr.table.cells import Cells
 from daskrr.table.dates import has_year_last
 from daskrr.table.format import BOOLEAN, SECONDS, Format, Notation
@@ -110,7 +111,7 @@ def _values(cells: Cells, field: Field) -> Any:
     if field.role == "label":
         if cell := cells.first_spelled(mask(cells.text.is_null())):
             advice = " If that is a label, pass --no-default-na." * bool(cell.text)
-            raise ValueError(
+            raise InputError(
                 f"Column {cells.name!r} has a gap for a label: {cell}. Fill it in, or remove the row.{advice}"
             )
         text = cells.text if field.dtype == TEXT else cells.text.cast(dtype)
@@ -124,7 +125,7 @@ def _values(cells: Cells, field: Field) -> Any:
         return cells.column.to_numpy(np.int64)
     values = read_quantity(cells, form)
     if field.role == "target" and (cell := cells.first(np.isnan(values))):
-        raise ValueError(f"Column {cells.name!r} may have no gap, but has {cell}. Fill it in, or remove the row.")
+        raise InputError(f"Column {cells.name!r} may have no gap, but has {cell}. Fill it in, or remove the row.")
     if dtype.startswith("timedelta"):
         return pd.to_timedelta(values, "s").as_unit("ns")
     return pd.array(values, dtype) if dtype == "boolean" else values.astype(dtype, copy=False)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from daskrr.errors import InputError
+
 #: Units that are not written beside a number.
 SECONDS, CLOCK, BOOLEAN = "s", "hh:mm", "true/false"
 #: What programs write for a gap. In a CSV file these are gaps in any column.
@@ -58,8 +60,8 @@ def excerpt(text: str) -> str:
     return repr(text if len(text) <= 60 else text[:60] + "…")
 
 
-def misfit(name: str, holds: str, cell: Cell, advice: str, option: str) -> ValueError:
+def misfit(name: str, holds: str, cell: Cell, advice: str, option: str) -> InputError:
     """The error for a cell that its column can't hold. `option` is the advice for a file, `advice` for a frame."""
     if cell.file:
-        return ValueError(f"Column {name!r} should hold {holds}, but has {cell}. {option}")
-    return ValueError(f"Column {name!r} holds {holds}, but row {cell.row} has {excerpt(cell.text)}. {advice}")
+        return InputError(f"Column {name!r} should hold {holds}, but has {cell}. {option}")
+    return InputError(f"Column {name!r} holds {holds}, but row {cell.row} has {excerpt(cell.text)}. {advice}")

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from daskrr.errors import InputError, InputTypeError
+
 MAX_COLUMNS = 50_000
 
 #: A 2-D NumPy array of numbers, `SparseRows`, or a pandas DataFrame; for prediction also an array of objects.
@@ -48,21 +50,21 @@ def as_table(X: Any) -> Table:
     if type(X) not in (np.ndarray, SparseRows) and not is_frame(X):
         X = _convert(X)
     if X.ndim != 2:
-        raise ValueError(
+        raise InputError(
             f"X must have rows and columns, but its shape is {X.shape}. Reshape your data with X.reshape(-1, 1) "
             "for a single column, or X.reshape(1, -1) for a single row."
         )
     if X.shape[1] == 0:
-        raise ValueError(f"X has 0 feature(s) (shape={X.shape}) while a minimum of 1 is required.")
+        raise InputError(f"X has 0 feature(s) (shape={X.shape}) while a minimum of 1 is required.")
     if X.shape[1] > MAX_COLUMNS:
-        raise ValueError(f"X has {X.shape[1]:,} columns, and the limit is {MAX_COLUMNS:,}. Select or combine columns.")
+        raise InputError(f"X has {X.shape[1]:,} columns, and the limit is {MAX_COLUMNS:,}. Select or combine columns.")
     if is_frame(X):
         if not X.columns.is_unique:
             repeated = [name for name, count in Counter(X.columns).items() if count > 1]
-            raise ValueError(f"X has more than one column named {repeated[0]!r}. Rename or drop one.")
+            raise InputError(f"X has more than one column named {repeated[0]!r}. Rename or drop one.")
         return _without_views(X)
     if X.dtype.kind == "c":
-        raise ValueError("Complex data not supported. Pass the real and imaginary parts of X as columns.")
+        raise InputError("Complex data not supported. Pass the real and imaginary parts of X as columns.")
     if X.dtype.kind in "biuf":
         return X
     import pandas as pd
@@ -84,9 +86,9 @@ def _convert(X: Any) -> Table:
     try:
         array = np.asarray(X)
     except ValueError as error:
-        raise ValueError("The rows of X must all have the same length.") from error
+        raise InputError("The rows of X must all have the same length.") from error
     if array.ndim == 0:
-        raise TypeError(f"X must be an array or a table in memory, or a Dask collection, not {type(X).__name__}.")
+        raise InputTypeError(f"X must be an array or a table in memory, or a Dask collection, not {type(X).__name__}.")
     # NumPy would turn the numbers beside a text cell into text.
     return np.asarray(X, object) if array.dtype.kind in "US" and isinstance(X, list | tuple) else array
 
@@ -145,7 +147,7 @@ def _from_dicts(X: Any) -> Table:
         )
     rows = [X] if isinstance(X, Mapping) else X
     for number in (number for number, row in enumerate(rows) if not isinstance(row, Mapping)):
-        raise TypeError(f"The rows of X are dicts, but row {number} is a {type(rows[number]).__name__}.")
+        raise InputTypeError(f"The rows of X are dicts, but row {number} is a {type(rows[number]).__name__}.")
     names = list(dict.fromkeys(name for row in rows for name in row))
     cells = np.fromiter((row.get(name) for row in rows for name in names), object, len(rows) * len(names))
     return pd.DataFrame(cells.reshape(len(rows), len(names)), columns=pd.Index(names, object), dtype=object, copy=False)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from daskrr.errors import InputError
 from daskrr.table.format import BOOLEAN, Format
 from daskrr.table.hashing import hash_rows
 from daskrr.table.intake import RowNumbers, Table, is_frame, is_numeric
@@ -169,12 +170,12 @@ def marked_columns(categorical: Any, names: list[str]) -> set[int]:
     chosen = [] if categorical is None else list(categorical)
     if chosen and all(isinstance(item, bool | np.bool_) for item in chosen):
         if len(chosen) != len(names):
-            raise ValueError(f"categorical_features is a mask of {len(chosen)}, but X has {len(names)} columns.")
+            raise InputError(f"categorical_features is a mask of {len(chosen)}, but X has {len(names)} columns.")
         return set(np.flatnonzero(chosen).tolist())
     found = find_names([item for item in chosen if isinstance(item, str)], names)
     for item in chosen:
         if not (
             item in found if isinstance(item, str) else isinstance(item, int | np.integer) and 0 <= item < len(names)
         ):
-            raise ValueError(f"categorical_features has {item!r}, which is not the name or position of a column of X.")
+            raise InputError(f"categorical_features has {item!r}, which is not the name or position of a column of X.")
     return {names.index(found[item]) if isinstance(item, str) else int(item) for item in chosen}

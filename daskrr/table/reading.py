@@ -3,6 +3,7 @@
 import numpy as np
 import pyarrow.compute as pc
 
+from daskrr.errors import InputError
 from daskrr.table.cells import Cells
 from daskrr.table.dates import Dates, has_year_last, resembles_date
 from daskrr.table.format import BOOLEAN, CLOCK, SECONDS, Cell, Format, Notation, misfit
@@ -44,7 +45,7 @@ def _read_numbers(cells: Cells, form: Format) -> np.ndarray:
         raise not_a_number(cells.name, stray, form.unit, cells.notation)
     if cells.file and (cell := cells.first(np.isinf(values))):  # For a frame, scaling finds it at no cost.
         advice = f"Correct the cell, or pass --na {cell.text[:60]!r} to read it as a gap."
-        raise ValueError(f"Column {cells.name!r} has {cell}, which is not a finite number. {advice}")
+        raise InputError(f"Column {cells.name!r} has {cell}, which is not a finite number. {advice}")
     return values
 
 
@@ -112,7 +113,7 @@ def mostly_unseen(cells: Cells, form: Format, code: TextCode) -> Cell | None:
     return cells.first(unseen) if unseen.sum() > enough else None
 
 
-def not_a_number(name: str, cell: Cell, unit: str | None, notation: Notation, training: bool = False) -> ValueError:
+def not_a_number(name: str, cell: Cell, unit: str | None, notation: Notation, training: bool = False) -> InputError:
     """The error for a cell that spoils a column of numbers, with the way out that suits the cell."""
     text, marks = (
         as_text([cell.text.translate({0xA0: " ", 0x202F: " "})]),
@@ -139,7 +140,7 @@ def not_a_number(name: str, cell: Cell, unit: str | None, notation: Notation, tr
     return misfit(name, holds, cell, *_or_categories(name, advice, option, training))
 
 
-def not_a_date(name: str, cell: Cell, day_first: bool | None, training: bool = False) -> ValueError:
+def not_a_date(name: str, cell: Cell, day_first: bool | None, training: bool = False) -> InputError:
     advice = "Pass a datetime, or text such as 2024-01-31 or 2024-01-31T08:30."
     option = f"Pass --date-format, such as '%d/%m/%Y' or '%m/%d/%y', or --na {cell.text[:60]!r} if it marks a gap."
     if has_year_last(as_text([cell.text.strip()]))[0]:
@@ -155,7 +156,7 @@ def not_a_date(name: str, cell: Cell, day_first: bool | None, training: bool = F
     return misfit(name, "dates", cell, *_or_categories(name, advice, option, training))
 
 
-def changed_zone(name: str, cell: Cell, zoned: bool) -> ValueError:
+def changed_zone(name: str, cell: Cell, zoned: bool) -> InputError:
     if zoned:
         advice, option = "Say which zone it is in, as dt.tz_localize does.", "Add its offset, as in 08:30+01:00."
         return misfit(name, "times with a zone", cell, advice, option)

@@ -4,9 +4,9 @@ from typing import Literal
 
 import numpy as np
 
-from daskrr.kernels.bits import MANTISSA, ONE_BITS
-from daskrr.kernels.scale import BEND, CENTRE, CONSTANTS, FACTOR, FILL, HIGH, LOW, SPREAD, scale
-from daskrr.kernels.tile import padded
+from daskrr.kernels.applying.scale import BEND, CENTRE, CONSTANTS, FACTOR, FILL, HIGH, LOW, SPREAD, scale
+from daskrr.kernels.vectors.bits import MANTISSA, ONE_BITS
+from daskrr.kernels.vectors.tile import padded
 
 #: "robust" is linear in the bulk and logarithmic in the tails, so that no outlier owns a rotated axis.
 #: "raw" leaves a column as it is, unless float32 could not tell its values apart.
@@ -24,7 +24,7 @@ _SENTINEL_SPREADS = 20
 
 
 def learn_scaling(numbers: np.ndarray, scaling: Scaling) -> np.ndarray:
-    """A table of constants for `kernels.scale`."""
+    """A table of constants for `kernels.applying.scale`."""
     step = -(-len(numbers) // min(_ROWS, max(256, _CELLS // numbers.shape[1])))
     ordered = numbers[::step].T.astype(np.float64, order="C")
     ordered.sort()  # Gaps sort last.

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from daskrr.kernels.tile import padded
+from daskrr.errors import InputError
+from daskrr.kernels.vectors.tile import padded
 from daskrr.table.format import BOOLEAN, Format, excerpt
 from daskrr.table.hashing import hash_rows, scramble
 from daskrr.table.intake import (
@@ -147,9 +148,9 @@ class Schema:
                 absent = [name for name in self.names if name not in found]
                 near = near_names(absent[0], set(names) - set(found.values()))
                 hint = f"Is {near[0]!r} the same column?" if near else "Add it, with NaN where it is unknown."
-                raise ValueError(f"X lacks the column {listing(absent)} that fit had. {hint}")
+                raise InputError(f"X lacks the column {listing(absent)} that fit had. {hint}")
         if table.shape[1] != len(self.columns):
-            raise ValueError(
+            raise InputError(
                 f"X has {table.shape[1]} features, but {owner} is expecting {len(self.columns)} features as input."
             )
         return table
@@ -248,7 +249,7 @@ def cells_of(table: Table, j: int, name: str, rows: RowNumbers) -> "Cells":
 
 def refuse_inf(numbers: np.ndarray, names: list[str], rows: RowNumbers) -> None:
     for row, j in np.argwhere(np.isinf(numbers))[:1]:
-        raise ValueError(f"Column {names[j]!r} has inf in row {rows[row]}. Replace it with a number or NaN.")
+        raise InputError(f"Column {names[j]!r} has inf in row {rows[row]}. Replace it with a number or NaN.")
 
 
 def _remainder(values: np.ndarray, period: float) -> np.ndarray:
@@ -265,4 +266,4 @@ def _require_keys(records: Any, keys: list[Any]) -> None:
     for number, row in enumerate(records):
         if not row.keys() >= wanted:
             absent = [str(key) for key in keys if key not in row]
-            raise ValueError(f"Row {number} of X lacks the column {listing(absent)} that fit had. Add it, as None.")
+            raise InputError(f"Row {number} of X lacks the column {listing(absent)} that fit had. Add it, as None.")

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from daskrr.errors import InputError, InputTypeError
 from daskrr.table.intake import unmasked
 
 Task = Literal["regression", "classification", "density"]
@@ -38,15 +39,18 @@ class Target:
             places = np.where(places < 0, np.maximum(loose, -1), places).astype(np.int32)
         return places
 
-    def encode(self, answers: "Answers") -> np.ndarray:
+    def encode(self, targets: "Targets") -> np.ndarray:
         """Regression targets as they are; labels as places in `classes`, or -1 for one that is not there."""
-        return answers.values if answers.labels is None else self.places_of(answers.labels)[answers.values]
+        return targets.values if targets.labels is None else self.places_of(targets.labels)[targets.values]
 
-    def dense(self, encoded: np.ndarray) -> np.ndarray:
-        """What a perfect model would predict."""
-        return encoded if self.classes is None else (encoded[:, None] == np.arange(self.width)).astype(np.float64)
+    def squared_errors(self, encoded: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+        """Each row's, as the mean over outputs. For classes it is the Brier score, which for two counts only one."""
+        if self.classes is None:
+            return np.square(predictions - encoded).mean(1)
+        own = np.where(encoded < 0, 0, predictions[np.arange(len(encoded)), encoded])  # An unknown class gets 0.
+        return (np.einsum("ij,ij->i", predictions, predictions) - 2 * own + 1) / (2 if self.width == 2 else 1)
 
-    def brief(self, encoded: np.ndarray, most: int) -> np.ndarray:
+    def reduced(self, encoded: np.ndarray, most: int) -> np.ndarray:
         """Targets in at most `most` columns, on a scale near 1, with their distances roughly kept."""
         if self.classes is not None and self.width == 2:
             return encoded[:, None].astype(np.float64)
@@ -59,7 +63,7 @@ class Target:
 
 
 @dataclass(frozen=True, eq=False)
-class Answers:
+class Targets:
     """The checked targets and weights of one part of a table. Rows of weight 0 are left out, unread."""
 
     #: Regression: rows by outputs. Classification: places in `labels`.
@@ -82,39 +86,39 @@ class Answers:
 def as_array(values: Any, name: str) -> np.ndarray:
     """A target or weight column from any library as a NumPy array."""
     if hasattr(values, "nnz"):
-        raise TypeError(f"{name} is sparse, and sparse input is not supported. Pass {name}.toarray().")
+        raise InputTypeError(f"{name} is sparse, and sparse input is not supported. Pass {name}.toarray().")
     array = values.to_pandas() if hasattr(values, "to_pandas") else values
     array = unmasked(array) if isinstance(array, np.ma.MaskedArray) else np.asarray(array)
     if array.ndim == 0:
-        raise ValueError(f"{name} must have one value for each row of X, not the single value {values!r}.")
+        raise InputError(f"{name} must have one value for each row of X, not the single value {values!r}.")
     if array.dtype.kind == "c":
-        raise ValueError(f"Complex data not supported in {name}.")
+        raise InputError(f"Complex data not supported in {name}.")
     return array
 
 
-def check_answers(task: Task, n_rows: int, y: np.ndarray | None, weight: np.ndarray | None, first_row: int) -> Answers:
+def check_targets(task: Task, n_rows: int, y: np.ndarray | None, weight: np.ndarray | None, first_row: int) -> Targets:
     rows, kept = np.arange(first_row, first_row + n_rows), None
     y = np.zeros(n_rows) if y is None else y
     if weight is not None:
         if weight.ndim != 1:
-            raise ValueError(f"sample_weight must have one number for each row, but its shape is {weight.shape}.")
+            raise InputError(f"sample_weight must have one number for each row, but its shape is {weight.shape}.")
         weight = _numbers(weight, "sample_weight", rows)
         for row in np.flatnonzero(weight < 0)[:1]:
-            raise ValueError(f"sample_weight is negative in row {rows[row]}. Weights must be 0 or more.")
+            raise InputError(f"sample_weight is negative in row {rows[row]}. Weights must be 0 or more.")
         if not weight.all():
             kept = np.flatnonzero(weight)
             y, weight, rows = y[kept], weight[kept], rows[kept]
     if y.ndim > 2 or (y.ndim == 2 and (y.shape[1] == 0 or (task == "classification" and y.shape[1] > 1))):
         wanted = "one label" if task == "classification" else "one or more numbers"
-        raise ValueError(f"y must have {wanted} for each row, but each has the shape {y.shape[1:]}.")
+        raise InputError(f"y must have {wanted} for each row, but each has the shape {y.shape[1:]}.")
     if task == "classification":
-        return Answers(*_labels(y.reshape(len(y)), rows), weight, first_row, kept)
-    return Answers(_numbers(y[:, None] if y.ndim == 1 else y, "y", rows), None, weight, first_row, kept)
+        return Targets(*_labels(y.reshape(len(y)), rows), weight, first_row, kept)
+    return Targets(_numbers(y[:, None] if y.ndim == 1 else y, "y", rows), None, weight, first_row, kept)
 
 
 def _numbers(values: np.ndarray, name: str, rows: np.ndarray) -> np.ndarray:
     if values.dtype.kind in "Mm":
-        raise ValueError(f"{name} must hold numbers, not {values.dtype}. Convert it, to seconds for example.")
+        raise InputError(f"{name} must hold numbers, not {values.dtype}. Convert it, to seconds for example.")
     if values.dtype.kind == "O":
         import pandas as pd
 
@@ -123,18 +127,18 @@ def _numbers(values: np.ndarray, name: str, rows: np.ndarray) -> np.ndarray:
         numbers = np.ascontiguousarray(values, np.float64)
     except (TypeError, ValueError) as error:
         hint = " For labels, use a classifier." if name == "y" else ""
-        raise ValueError(f"{name} must hold numbers ({error}).{hint}") from None
+        raise InputError(f"{name} must hold numbers ({error}).{hint}") from None
     for at in np.argwhere(~(np.abs(numbers) <= MAX_TARGET))[:1]:
         value = numbers[tuple(at)]
         cause = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else f"a number past {MAX_TARGET:g}"
-        raise ValueError(f"Input {name} contains {cause} in row {rows[at[0]]}. Drop the row or give it a value.")
+        raise InputError(f"Input {name} contains {cause} in row {rows[at[0]]}. Drop the row or give it a value.")
     return numbers
 
 
 def _labels(y: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if y.dtype.kind == "f":
         for row in np.flatnonzero(_numbers(y, "y", rows) % 1)[:1]:
-            raise ValueError(f"Unknown label type: continuous. y is {y[row]} in row {rows[row]}; use a regressor.")
+            raise InputError(f"Unknown label type: continuous. y is {y[row]} in row {rows[row]}; use a regressor.")
     if y.dtype.kind in "biufUS":
         labels, codes = np.unique(y, return_inverse=True)
     else:
@@ -143,9 +147,9 @@ def _labels(y: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         try:
             codes, labels = pd.factorize(y)
         except TypeError as error:
-            raise TypeError(f"Unknown label type: each label in y must be a single value ({error}).") from None
+            raise InputTypeError(f"Unknown label type: each label in y must be a single value ({error}).") from None
         for row in np.flatnonzero(codes < 0)[:1]:
-            raise ValueError(f"Input y contains NaN in row {rows[row]}. Drop the row or give it a label.")
+            raise InputError(f"Input y contains NaN in row {rows[row]}. Drop the row or give it a label.")
         if labels.dtype.kind == "O" and all(isinstance(label, float) for label in labels):
             return _labels(y.astype(np.float64), rows)
     _check_class_count(len(labels))
@@ -158,14 +162,14 @@ def join_labels(parts: list[np.ndarray]) -> np.ndarray:
         classes = np.unique(np.concatenate([labels for labels in parts if len(labels)]))
     except TypeError:
         kinds = sorted({type(label).__name__ for labels in parts for label in labels})
-        raise TypeError(f"Unknown label type: y mixes {' and '.join(kinds)}. Convert it to one type.") from None
+        raise InputTypeError(f"Unknown label type: y mixes {' and '.join(kinds)}. Convert it to one type.") from None
     _check_class_count(len(classes))
     return classes
 
 
 def _check_class_count(count: int) -> None:
     if count > MAX_CLASSES:
-        raise ValueError(
+        raise InputError(
             f"y has at least {count:,} classes, and the limit is {MAX_CLASSES:,}. Merge rare classes, or use a "
             "regressor if y is a quantity."
         )

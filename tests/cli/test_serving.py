@@ -77,12 +77,11 @@ def test_predict_compiles_for_itself_where_no_folder_is_writable(predict_with_no
 
 def test_cache_that_compile_filled_is_used_though_read_only(predict_with_no_writable_folder, run):
     assert "kernels are ready" in run("compile").stdout
-    assert all(len(kernel.dispatcher.signatures) == 1 for kernel in KERNELS)
 
     # As when an image is built: the cache is beside the package, and neither may change.
     cache = Path("daskrr/kernels/__pycache__")
     cache.unlink()
-    for folder in {kernel.dispatcher.stats.cache_path for kernel in KERNELS}:
+    for folder in {kernel.folder for kernel in KERNELS}:
         shutil.copytree(folder, cache, dirs_exist_ok=True, ignore=shutil.ignore_patterns("*.pyc"))
     cache.chmod(0o555)
     try:

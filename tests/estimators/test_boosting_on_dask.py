@@ -11,8 +11,9 @@ from sklearn.datasets import make_friedman1
 
 from daskrr import RandomRotationBoostingClassifier as Classifier
 from daskrr import RandomRotationBoostingRegressor as Regressor
-from daskrr.estimators import boosting as estimators
-from daskrr.graph import boosting, tracker
+from daskrr.estimators import base as estimators
+from daskrr.learn import boosting
+from daskrr.pipeline import tracker
 from tests.family import small
 
 X, Y = make_friedman1(1500, 8, noise=1, random_state=0)

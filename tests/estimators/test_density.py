@@ -15,7 +15,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import daskrr
 from daskrr.estimators import density
-from daskrr.graph import groups
+from daskrr.model import group as groups
 
 
 def small(n_estimators=12, **parameters):

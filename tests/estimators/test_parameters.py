@@ -10,7 +10,7 @@ from sklearn.metrics import mean_absolute_error
 
 import daskrr
 from daskrr import RandomRotationClassifier, RandomRotationRegressor
-from daskrr.ensemble import recipe
+from daskrr.learn import plan
 from tests.family import FOREST_CLASSIFIERS, FOREST_REGRESSORS, small
 
 X, y = make_friedman1(1000, 8, noise=0.5, random_state=0)
@@ -107,7 +107,7 @@ def test_auto_leaves_are_large_on_noise_and_small_on_signal():
 def test_auto_bounds_the_leaves_of_a_large_table():
     Z = np.random.default_rng(0).normal(size=(400_000, 2))
     model = RandomRotationRegressor(1, rotation="none").fit(Z, Z.sum(1))
-    assert 0.5 * recipe.AUTO_LEAVES < model.estimators_[0].get_n_leaves() < 1.1 * recipe.AUTO_LEAVES
+    assert 0.5 * plan.AUTO_LEAVES < model.estimators_[0].get_n_leaves() < 1.1 * plan.AUTO_LEAVES
 
 
 @pytest.mark.parametrize(("max_features", "seen"), [(1, 1), (0.25, 3), ("sqrt", 3), (6, 6), (None, 12)])

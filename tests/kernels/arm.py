@@ -4,10 +4,9 @@ import subprocess
 import sys
 
 import llvmlite.binding as llvm
-import numba
 import numpy as np
 
-from daskrr.kernels import compiler, grow
+from daskrr.kernels.growing import grow
 
 TRIPLE = "aarch64-unknown-linux-gnu"
 TOOLS = "aarch64-linux-gnu-as", "aarch64-linux-gnu-ld", "qemu-aarch64"
@@ -90,6 +89,5 @@ def run_grower(compiled, arguments, folder):
 
 
 if __name__ == "__main__":  # Print the grower's LLVM code. A cached kernel has none.
-    fresh = numba.njit(**compiler._OPTIONS)(grow._grow.dispatcher.py_func)
-    fresh.compile(tuple(map(compiler._numba_type, grow._grow._hints)))
+    fresh = grow._grow.compile_afresh()[0]
     sys.stdout.write(fresh.inspect_llvm(fresh.signatures[0]))

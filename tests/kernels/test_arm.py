@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import daskrr
-from daskrr.kernels import grow
+from daskrr.kernels.growing import grow
 from tests.kernels import arm
 
 pytestmark = pytest.mark.skipif(

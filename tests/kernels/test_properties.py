@@ -7,17 +7,20 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from daskrr.ensemble.forest import Forest
-from daskrr.ensemble.frames import haar_frame, normal
-from daskrr.ensemble.growing import Bag, grow_splits, set_leaves
-from daskrr.ensemble.importances import tree_gains
-from daskrr.ensemble.member import Frame, Member, Tree
-from daskrr.ensemble.recipe import Guide, Recipe, Settings, Style
-from daskrr.ensemble.shard import Encoded, make_shard
-from daskrr.kernels.leaves import leaf_means, node_means
-from daskrr.kernels.probe import add_moments, add_residuals, add_slopes
-from daskrr.kernels.scale import FACTOR
-from daskrr.kernels.tile import padded
+from daskrr.kernels.applying.scale import FACTOR
+from daskrr.kernels.growing.leaves import leaf_means, node_means
+from daskrr.kernels.growing.probe import add_moments, add_residuals, add_slopes
+from daskrr.kernels.vectors.tile import padded
+from daskrr.learn.bags import Bag
+from daskrr.learn.frames import haar_frame, normal
+from daskrr.learn.growing import grow_splits, set_leaves
+from daskrr.learn.importances import tree_gains
+from daskrr.learn.plan import PilotResult, Plan, Style, TreeParameters
+from daskrr.learn.shard import make_shard
+from daskrr.model.group import Group
+from daskrr.model.member import pack
+from daskrr.model.tree import Frame, Tree
+from daskrr.table.encoded import Encoded
 from daskrr.table.scaling import apply_scaling, learn_scaling, unscaled
 from tests.kernels import naive
 
@@ -54,10 +57,10 @@ class Case:
 
     def grow(self, style=Style(), **parameters):  # noqa: B008
         shard = make_shard(Encoded(self.features, self.y, self.weight, np.arange(len(self.y))), self.classes)
-        chosen = Settings(**{"criterion": self.criterion, "min_samples_leaf": 1, **parameters})
-        recipe = Recipe(chosen, Guide(np.ones(self.p)), 0, np.ones(self.p, bool), self.p, len(shard))
+        chosen = TreeParameters(**{"criterion": self.criterion, "min_samples_leaf": 1, **parameters})
+        plan = Plan(chosen, PilotResult(np.ones(self.p)), 0, np.ones(self.p, bool), self.p, len(shard))
         bag = Bag(shard.used, shard.weight)
-        grown = grow_splits(shard, recipe, style, self.frame, bag, np.random.default_rng(self.seed))
+        grown = grow_splits(shard, plan, style, self.frame, bag, np.random.default_rng(self.seed))
         return set_leaves(shard, bag, grown), grown.leaf_of_row
 
     def gains(self, rows, axis, **limits):
@@ -142,8 +145,8 @@ def test_best_first_growth_takes_the_largest_gain_next(case, max_leaves):
 @quick
 @given(cases(rows=(1, 400)), st.integers(1, 6))
 def test_leaves_predictions_and_gains_match(case, min_leaf):
-    tree, leaf_of_row = case.grow(Style(refine_above=2, stray=1), min_samples_leaf=min_leaf)
-    forest = Forest([Member(case.frame, tree, np.zeros(case.p))] * 2, case.features.shape[1])
+    tree, leaf_of_row = case.grow(Style(refine_above=2, jitter=1), min_samples_leaf=min_leaf)
+    forest = Group([pack(case.frame, tree, np.zeros(case.p), renumber=False)] * 2, case.features.shape[1])
     wide, total = forest.widen(case.features), np.zeros(case.dense.shape)
     forest.add(wide, total)
     assert np.array_equal(wide[:, case.features.shape[1] :], naive.project(case.features, case.frame))

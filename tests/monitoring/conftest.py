@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import pytest
 from distributed import Client, LocalCluster
 
-from daskrr.graph.events import Progress
+from daskrr.pipeline.events import Progress
 
 
 class Dashboard:

@@ -38,7 +38,7 @@ def without_escapes(text):
 def test_quiet_local_fit_prints_nothing_and_imports_no_display_library():
     code = """
 import sys
-from daskrr.graph.events import Progress
+from daskrr.pipeline.events import Progress
 from daskrr.monitoring import watch
 with watch(0, None) as watcher:
     watcher(Progress("fit-1", "Regressor", "done", 1))

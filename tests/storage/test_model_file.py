@@ -9,12 +9,14 @@ import fsspec
 import numpy as np
 import pandas as pd
 import pytest
+import skops.io
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import mean_absolute_error
 
 import daskrr
 from daskrr import ModelFileError, RandomRotationClassifier, RandomRotationRegressor
+from daskrr.storage import archive
 from daskrr.storage.archive import MAGIC, read_archive, write_archive
 
 FORMAT_1 = Path(__file__).with_name("format1.daskrr")
@@ -22,6 +24,11 @@ X = np.random.default_rng(0).normal(size=(120, 3))
 Y = X[:, 0] + X[:, 1] ** 2
 CODES = (X[:, 0] > 0).astype(int)
 ESTIMATORS = [name for name in daskrr.__all__ if name.endswith(("Regressor", "Classifier", "Density"))]
+
+
+def rewrite(path, content):
+    with open(path, "wb") as file:
+        write_archive(file, content)
 
 
 @pytest.fixture
@@ -123,14 +130,62 @@ def test_trees_of_one_leaf_and_of_more_than_16_bits_of_leaves_come_back(again, r
     assert np.array_equal(again(model).predict(X), model.predict(X))
 
 
-def test_density_whose_leaves_are_too_short_is_refused(tmp_path):
-    daskrr.RandomRotationDensity(n_estimators=2).fit(X).save(tmp_path / "model")
-    content = read_archive((tmp_path / "model").read_bytes())
-    content["members"][0]["values"] = content["members"][0]["values"][:, :-1]
-    with open(tmp_path / "model", "wb") as file:
-        write_archive(file, content)
-    with pytest.raises(ModelFileError, match="density"):
+@pytest.mark.parametrize(
+    ("kind", "estimator", "own_fields"),
+    [
+        ("boosted", "RandomRotationBoostingClassifier", {"offset": np.zeros(3), "link": "softmax"}),
+        ("boosted", "RandomRotationClassifier", {"offset": np.zeros(3), "link": "softmax"}),
+        ("density", "RandomRotationClassifier", {}),
+        ("forest", "RandomRotationBoostingClassifier", {}),
+        ("quantile", "RandomRotationClassifier", {}),
+    ],
+)
+def test_file_whose_kind_and_leaves_disagree_is_refused(tmp_path, kind, estimator, own_fields):
+    RandomRotationClassifier(2).fit(X, np.digitize(Y, [0, 1])).save(tmp_path / "model")
+    changes = {"kind": kind, "estimator": estimator, "fields": own_fields, "parameters": {}}
+    rewrite(tmp_path / "model", read_archive((tmp_path / "model").read_bytes()) | changes)
+    with pytest.raises(ModelFileError, match=kind):
         daskrr.load(tmp_path / "model")
+
+
+def test_forest_of_format_1_with_an_offset_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(archive, "FORMAT", 1)
+    rewrite(tmp_path / "model", read_archive(FORMAT_1.read_bytes()) | {"offset": np.zeros(3)})
+    with pytest.raises(ModelFileError, match="boosted"):
+        daskrr.load(tmp_path / "model")
+
+
+def test_default_regression_forest_takes_at_most_16_bytes_a_leaf(tmp_path):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(5000, 8))
+    for weight in None, rng.random(5000):
+        model = RandomRotationRegressor(10, random_state=0).fit(X, np.sin(X).sum(1), weight)
+        model.save(tmp_path / "model")
+        leaves = sum(member.get_n_leaves() for member in model.estimators_)
+        assert max((tmp_path / "model").stat().st_size, len(pickle.dumps(model))) <= 16 * leaves
+
+
+def test_loaded_members_view_one_buffer_that_the_file_cannot_change(tmp_path):
+    model = RandomRotationRegressor(3).fit(X, Y)
+    model.save(tmp_path / "model")
+    loaded = daskrr.load(tmp_path / "model")
+    blocks = [member.block for member in loaded._fitted.members]
+    assert not any(block.flags.owndata for block in blocks)
+    assert blocks[1].ctypes.data - blocks[0].ctypes.data - blocks[0].nbytes in (0, 8)
+    with open(tmp_path / "model", "r+b") as file:
+        file.write(bytes((tmp_path / "model").stat().st_size))
+    assert np.array_equal(loaded.predict(X), model.predict(X))
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_estimator_that_has_predicted_goes_through_skops(name):
+    table = pd.DataFrame(X).assign(**{} if name.endswith("Density") else {"word": np.resize(list("abcdef"), 120)})
+    model = getattr(daskrr, name)(max_depth=2).fit(table.rename(columns=str), CODES)
+    method = "score_samples" if name.endswith("Density") else "predict"
+    expected, _ = getattr(model, method)(table), getattr(model, "feature_importances_", None)
+    data = skops.io.dumps(model)
+    loaded = skops.io.loads(data, trusted=skops.io.get_untrusted_types(data=data))
+    assert np.array_equal(getattr(loaded, method)(table), expected)
 
 
 def test_model_goes_to_a_url_and_back():
@@ -192,10 +247,10 @@ def test_damaged_or_newer_file_is_refused(tmp_path, spoil, message):
         ("schema constants", lambda old: old[:-1]),
         ("schema columns", lambda old: old[:-1]),
         ("schema columns 0 parts", lambda _: ["minute"]),
-        ("schema columns 0 format quantity", lambda _: "text"),
+        ("schema columns 0 kind", lambda _: "text"),
         ("schema columns 2 parts", lambda _: ["missing"]),
-        ("schema columns 2 code table", lambda old: old[:-1]),
-        ("schema columns 2 code levels", lambda old: [1, *old[1:]]),
+        ("schema columns 2 table", lambda old: old[:-1]),
+        ("schema columns 2 levels", lambda old: [1, *old[1:]]),
         ("target width", lambda _: 2),
         ("target classes", lambda _: None),
         ("target classes", lambda old: {"array": ["O", [3], np.ones(24, np.uint8)]}),
@@ -211,14 +266,13 @@ def test_damaged_or_newer_file_is_refused(tmp_path, spoil, message):
         ("members 0 values", lambda old: old[:-1]),
     ],
 )
-def test_inconsistent_content_under_a_right_checksum_is_refused(tmp_path, place, change):
-    daskrr.load(FORMAT_1).save(tmp_path / "model")
-    holder = content = read_archive((tmp_path / "model").read_bytes())
+def test_inconsistent_content_under_a_right_checksum_is_refused(tmp_path, monkeypatch, place, change):
+    monkeypatch.setattr(archive, "FORMAT", 1)
+    holder = content = read_archive(FORMAT_1.read_bytes())
     *steps, last = (int(step) if step.isdigit() else step for step in place.split())
     for step in steps:
         holder = holder[step]
     holder[last] = change(holder[last])
-    with open(tmp_path / "model", "wb") as file:
-        write_archive(file, content)
+    rewrite(tmp_path / "model", content)
     with pytest.raises(ModelFileError):
         daskrr.load(tmp_path / "model")

@@ -8,7 +8,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import daskrr
-from daskrr.graph import survey
+from daskrr.pipeline import survey
 
 
 def named(codes):

@@ -1,1 +1,0 @@
-"""The algorithms, free of Dask: frames, members, the pilot, and the model that they make."""

@@ -1,0 +1,126 @@
+"""Where tasks run: on Dask's local threads, or on the active client's cluster."""
+
+import sys
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any, Protocol
+
+from daskrr.execution.internals import graph_of, in_task
+
+#: A value that a runner holds: the value itself on threads, a future on a cluster.
+Handle = Any
+Calls = Sequence[tuple[Any, ...]]
+Receive = Callable[[int, Any], None]
+Lost = Callable[[list[int]], None] | None
+
+
+class Runner(Protocol):
+    """The arguments of a call may be handles, or lists of them. Tasks get their values."""
+
+    client: Any
+
+    @property
+    def threads(self) -> int:
+        """How many tasks can run at once."""
+
+    def put(self, name: str, value: Any) -> Handle:
+        """Hold a value from this process."""
+
+    def map(self, name: str, function: Callable[..., Any], calls: Calls) -> list[Handle]:
+        """Run the calls, and hold their results."""
+
+    def each(self, name: str, function: Callable[..., Any], calls: Calls, receive: Receive, lost: Lost = None) -> None:
+        """Run the calls, earlier ones first. This thread receives each call's number and result as it ends.
+
+        `lost` gets the numbers of calls that had started when their worker, or the cluster, was lost.
+        """
+
+    def lazy(self, function: Callable[..., Any], *args: Any) -> Any:
+        """A call as a `Delayed`."""
+
+    def persist(self, *collections: Any) -> list[list[Handle]]:
+        """Compute Dask collections together, and hold the partitions of each."""
+
+
+def fetch(runner: Runner, name: str, function: Callable[..., Any], calls: Calls) -> list[Any]:
+    """Run the calls, and bring their results here, in order."""
+    results = [None] * len(calls)
+    runner.each(name, function, calls, results.__setitem__)
+    return results
+
+
+class Threads:
+    """Dask's threaded scheduler, or for one thread its synchronous one."""
+
+    client: Any = None
+
+    def __init__(self, threads: int) -> None:
+        self.threads = threads
+
+    def put(self, name: str, value: Any) -> Handle:
+        return value
+
+    def map(self, name: str, function: Callable[..., Any], calls: Calls) -> list[Handle]:
+        return fetch(self, name, function, calls)
+
+    def each(self, name: str, function: Callable[..., Any], calls: Calls, receive: Receive, lost: Lost = None) -> None:
+        if len(calls) == 1:
+            receive(0, function(*calls[0]))
+            return
+        from dask import local, threaded
+
+        # Arguments are bound, or Dask would search the user's data for keys.
+        graph = {(f"daskrr-{name}", i): (partial(function, *call),) for i, call in enumerate(calls)}
+        callbacks = [(None, None, None, lambda key, result, *_: receive(key[1], result), None)]
+        if self.threads == 1:
+            local.get_sync(graph, list(graph), callbacks=callbacks)
+        else:
+            # Dask's shared pool would hang in a forked process, and let tasks run on after an error.
+            with ThreadPoolExecutor(self.threads) as pool:
+                threaded.get(graph, list(graph), pool=pool, callbacks=callbacks)
+
+    def lazy(self, function: Callable[..., Any], *args: Any) -> Any:
+        from dask import delayed
+
+        return delayed(partial(function, *args), pure=False)()
+
+    def persist(self, *collections: Any) -> list[list[Handle]]:
+        from dask import local, threaded
+
+        graph, keys = graph_of(collections)
+        with ThreadPoolExecutor(self.threads) as pool:
+            return list(
+                map(list, local.get_sync(graph, keys) if self.threads == 1 else threaded.get(graph, keys, pool=pool))
+            )
+
+
+def worker_name() -> str:
+    return str(sys.modules["distributed"].get_worker().name) if in_task() else "local"
+
+
+def active_client() -> Any:
+    """The client that Dask would use here, if any. A program that never imported distributed has none."""
+    if "distributed" not in sys.modules or in_task():
+        return None
+    import dask
+    import distributed
+
+    if dask.config.get("scheduler", None) in ("threads", "threading", "sync", "synchronous", "single-threaded"):
+        return None
+    try:
+        client = distributed.get_client()
+    except ValueError:
+        return None
+    return None if client.asynchronous else client
+
+
+def local_threads(n_jobs: int | None) -> Threads:
+    """All cores by default, or one inside a worker's task. -1 is all, and -2 all but one."""
+    if n_jobs is not None and n_jobs > 0:
+        return Threads(n_jobs)
+    if in_task():
+        return Threads(1)
+    from dask.system import CPU_COUNT
+
+    return Threads(max(1, CPU_COUNT + 1 + (n_jobs or -1)))

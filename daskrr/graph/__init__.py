@@ -1,1 +1,0 @@
-"""Everything that builds or runs Dask tasks."""

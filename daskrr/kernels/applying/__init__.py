@@ -1,0 +1,1 @@
+"""Apply a model: scaling, packed trees, traversal and link functions."""

@@ -1,0 +1,1 @@
+"""Grow a tree: split search, partitioning and leaf values."""

@@ -1,0 +1,112 @@
+"""Pack a node's rows for scoring."""
+
+import numpy as np
+
+from daskrr.kernels.compiler import inline
+from daskrr.kernels.growing.records import Batch, Node, TrainingRows
+from daskrr.kernels.vectors.bits import choose, random_below
+from daskrr.kernels.vectors.span import F32, I32, prefetch, tail
+
+_PREFETCHED_COLUMNS = 64
+
+
+@inline
+def axis_values(rows: TrainingRows, axis: int) -> tuple[F32, int]:
+    """`values` and `step` such that `values[row * step]` is a row's place on the axis."""
+    own = axis >= rows.width
+    values = choose(own, rows.projected, rows.columns)
+    return tail(values, axis - own * rows.width), choose(own, rows.extra, rows.width)
+
+
+@inline
+def gather(rows: TrainingRows, batch: Batch, order: I32, size: int, axis: int) -> None:
+    """Put the rows' places on the axis in `batch.values`. So short a loop lets many cache misses overlap."""
+    values, step = axis_values(rows, axis)
+    for i in range(size):
+        batch.values[i] = values[order[i] * step]
+
+
+@inline
+def is_pure(rows: TrainingRows, order: I32, size: int) -> bool:
+    if rows.outputs == 0:
+        return rows.labels[order[0]] == rows.labels[order[size - 1]]
+    for output in range(rows.outputs):
+        target = tail(rows.target, output * (len(rows.columns) // rows.width))
+        for i in range(1, size):
+            if target[order[i]] != target[order[0]]:
+                return False
+    return True
+
+
+@inline
+def collect(rows: TrainingRows, batch: Batch, order: I32, size: int, count: int) -> Node:
+    """Fill the batch with `count` of the node's `size` rows, evenly spread and in order."""
+    if count < size:
+        start, stride = 0, size / count
+        for i in range(count):
+            stop = min(int((i + 1) * stride), size)  # Each row comes from a run of its own, so none is taken twice.
+            batch.rows[i], start = order[start + random_below(batch.state, stop - start)], stop
+            # The rows of a large node are rarely in the cache.
+            row = np.int64(batch.rows[i])
+            for column in range(0, min(rows.width, _PREFETCHED_COLUMNS), 16):
+                prefetch(rows.columns, row * rows.width + column + 15)
+            prefetch(rows.projected, row * rows.extra)
+        order = batch.rows
+    if rows.outputs == 0:
+        return _collect_classes(rows, batch, order, count)
+    weighted, n, total, impurity = len(rows.weight) > 0, len(rows.target) // rows.outputs, 0.0, 0.0
+    for output in range(rows.outputs):
+        target, masses = tail(rows.target, output * n), tail(batch.mass, output * len(batch.rows))
+        # Measuring from one of the node's own targets keeps float32 sums exact enough, with no pass for the mean.
+        pivot, total, moment, squares = target[order[count >> 1]], 0.0, 0.0, 0.0
+        for i in range(count):
+            batch.rows[i] = row = order[i]
+            batch.weight[i] = weight = rows.weight[row] if weighted else np.float32(1)
+            offset = target[row] - pivot
+            masses[i] = mass = weight * offset
+            total, moment, squares = total + np.float64(weight), moment + mass, squares + mass * offset
+        batch.shares[output] = mean = moment / total
+        impurity += squares - moment * mean
+    return Node(count, count, rows.outputs, total, impurity)
+
+
+@inline
+def _collect_classes(rows: TrainingRows, batch: Batch, order: I32, count: int) -> Node:
+    """Each class is one run of rows: they start sorted, and partitioning keeps neighbours together."""
+    weighted, group, previous, total = len(rows.weight) > 0, 0, rows.labels[order[0]], 0.0
+    for i in range(count):
+        batch.rows[i] = row = order[i]
+        batch.weight[i] = weight = rows.weight[row] if weighted else np.float32(1)
+        group += rows.labels[row] != previous
+        previous = rows.labels[row]
+        total += np.float64(weight)
+        batch.ends[group], batch.base[group] = i + 1, total
+    before, squares = 0.0, 0.0
+    for g in range(group + 1):
+        batch.shares[g] = share = (batch.base[g] - before) / total
+        before, squares = batch.base[g], squares + share * share
+    return Node(count, count, group + 1, total, total * (1 - squares))
+
+
+@inline
+def narrow(rows: TrainingRows, batch: Batch, node: Node, low: float, high: float) -> Node:
+    """Keep the rows whose values lie between `low` and `high`. Those at or below `low` join the base."""
+    for output in range(rows.outputs):
+        masses, kept, below = tail(batch.mass, output * len(batch.rows)), 0, 0.0
+        for i in range(node.size):
+            masses[kept] = mass = masses[i]
+            below += mass * np.float32(batch.values[i] <= low)
+            kept += (batch.values[i] > low) & (batch.values[i] < high)
+        batch.base[output] += below
+    start, kept = 0, 0
+    for run in range(1 if rows.outputs else node.groups):
+        stop, below, count = node.size if rows.outputs else batch.ends[run], 0.0, 0
+        for i in range(start, stop):
+            batch.values[kept] = value = batch.values[i]
+            batch.weight[kept] = weight = batch.weight[i]
+            below, count = below + weight * np.float32(value <= low), count + (value <= low)
+            kept += (value > low) & (value < high)
+        batch.base[node.groups if rows.outputs else run] += below
+        batch.base[node.groups + 1] += count
+        start, batch.ends[run] = stop, kept
+    return Node(kept, node.whole, node.groups, node.weight, node.impurity)

@@ -1,0 +1,169 @@
+"""Grow one tree's splits. Leaf values are set afterwards, in `leaves`."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from daskrr.kernels.compiler import Kernel, inline
+from daskrr.kernels.growing.partition import partition
+from daskrr.kernels.growing.records import (
+    AXIS,
+    LEFT,
+    RIGHT,
+    SPLIT_FIELDS,
+    THRESHOLD,
+    AxisSubsets,
+    Batch,
+    SplitRules,
+    TrainingRows,
+)
+from daskrr.kernels.growing.split import find_split
+from daskrr.kernels.growing.subsets import SUBSETS
+from daskrr.kernels.vectors.bits import recast
+from daskrr.kernels.vectors.span import I32, tail
+from daskrr.kernels.vectors.tile import BLOCK, LANES, THRESHOLDS
+
+# An open node: its rows in `order`, its depth, the place in `splits` that points to it, and its split once found.
+START, SIZE, DEPTH, LINK, FOUND_AXIS, FOUND_THRESHOLD, PRIORITY, OPEN_FIELDS = range(8)
+UNSEARCHED = 0x7FFFFFFF
+i64: Any = np.int64
+_ODD = (np.arange(LANES) // BLOCK % 2).astype(np.float32)
+
+
+class GrownTree(NamedTuple):
+    splits: np.ndarray
+    #: Each row's leaf; -1 for a row that was not used.
+    leaf_of_row: np.ndarray
+
+
+def make_subsets(factors: np.ndarray, favoured: np.ndarray, drawn: int, share: float) -> AxisSubsets:
+    """A node sees `share` of the axes in the blocks marked `favoured` and in `drawn` of the others."""
+    used = factors.reshape(-1, BLOCK).any(axis=1)
+    always, others = np.flatnonzero(used & favoured), np.flatnonzero(used & ~favoured)
+    drawn = min(drawn, len(others))
+    slots = SUBSETS * (len(always) + drawn)
+    blocks = (np.concatenate([always, others]) * BLOCK).astype(np.int32)
+    views = np.empty(slots, np.int32), np.zeros(SUBSETS, np.int32), np.empty(slots * BLOCK, np.float32)
+    return AxisSubsets(factors, blocks, len(always), drawn, share, *views)
+
+
+def grow(
+    rows: TrainingRows, used: np.ndarray, classes: int, rules: SplitRules, subsets: AxisSubsets, seed: int
+) -> GrownTree:
+    """Grow a tree on the rows numbered in `used`, which must be grouped by label if labels are given."""
+    n, groups = len(used), max(rows.outputs, classes)
+    capacity = max(1, min(rules.max_leaves, n // rules.min_leaf))
+    # Most of this is never touched, so it takes no memory.
+    order, splits = np.empty(2 * n, np.int32), np.empty((capacity, SPLIT_FIELDS), np.int32)
+    order[:n] = used
+    batch = Batch(
+        rows=np.empty(n, np.int32),
+        weight=np.empty(n, np.float32),
+        mass=np.empty(n * rows.outputs, np.float32),
+        values=np.empty(n, np.float32),
+        ends=np.empty(groups, np.int32),
+        shares=np.empty(groups, np.float32),
+        base=np.empty(groups + 2),
+        sums=_aligned(groups * LANES),
+        thresholds=_aligned(2 * LANES),
+        picked=np.empty(THRESHOLDS, np.int32),
+        odd=_ODD,
+        state=np.array([seed], np.int64),
+    )
+    leaf_of_row = np.full(rows.columns.size // rows.width, -1, np.int32)
+    waiting = np.empty((capacity + 1, OPEN_FIELDS), np.int32)
+    count = _grow(rows, rules._replace(max_leaves=capacity), subsets, batch, order, waiting, splits, leaf_of_row)
+    return GrownTree(splits[:count].copy(), leaf_of_row)
+
+
+def _aligned(size: int) -> np.ndarray:
+    """Scratch that starts on a cache line, as a store across two lines is slow to read back."""
+    buffer = np.empty(size + 16, np.float32)
+    start = -buffer.ctypes.data % 64 // 4
+    return buffer[start : start + size]
+
+
+@Kernel
+def _grow(
+    rows: TrainingRows,
+    rules: SplitRules,
+    subsets: AxisSubsets,
+    batch: Batch,
+    order: I32,
+    waiting: I32,
+    splits: I32,
+    leaf_of_row: I32,
+) -> int:
+    """`waiting` is a stack, or for best-first growth a heap in which nodes not yet searched come first."""
+    half, n_splits, n_leaves = len(order) // 2, 0, 0
+    n_open = _push(waiting, 0, rules.best_first, 0, half, 0, -1, -1, 0, UNSEARCHED)
+    while n_open:
+        n_open -= 1
+        if rules.best_first:
+            _sink_top(waiting, n_open)
+        node = tail(waiting, n_open * OPEN_FIELDS)
+        start, size, depth, link = i64(node[START]), i64(node[SIZE]), i64(node[DEPTH]), i64(node[LINK])
+        axis, threshold, own = i64(node[FOUND_AXIS]), recast(node[FOUND_THRESHOLD]), tail(order, start)
+        if n_splits + 1 >= rules.max_leaves:
+            axis = -1
+        elif node[PRIORITY] == UNSEARCHED and size >= rules.min_split and depth < rules.max_depth:
+            axis, threshold, gain = find_split(rows, rules, subsets, batch, own, size)
+            axis = -1 if gain < rules.min_gain else axis
+            if axis >= 0 and rules.best_first:
+                n_open = _push(waiting, n_open, True, start, size, depth, link, axis, recast(threshold), recast(gain))
+                continue
+
+        # The two halves of `order` take turns, so a partition needs no copy back.
+        other, n_left = start + half if start < half else start - half, 0
+        if axis >= 0:
+            n_left, threshold = partition(rows, rules, batch, own, tail(order, other), size, axis, threshold)
+        is_split = 0 < n_left < size
+        if link >= 0:
+            splits[link] = n_splits if is_split else ~n_leaves
+        if not is_split:
+            for i in range(size):
+                leaf_of_row[own[i]] = n_leaves
+            n_leaves += 1
+            continue
+        at = n_splits * SPLIT_FIELDS
+        splits[at + THRESHOLD], splits[at + AXIS], n_splits = recast(threshold), axis, n_splits + 1
+        heap = rules.best_first
+        n_open = _push(waiting, n_open, heap, other + n_left, size - n_left, depth + 1, at + RIGHT, -1, 0, UNSEARCHED)
+        n_open = _push(waiting, n_open, heap, other, n_left, depth + 1, at + LEFT, -1, 0, UNSEARCHED)
+    return n_splits
+
+
+@inline
+def _push(
+    waiting: I32, count: int, heap: bool, start: int, size: int, depth: int, link: int, axis: int, bits: int, rank: int
+) -> int:
+    node = tail(waiting, count * OPEN_FIELDS)
+    node[START], node[SIZE], node[DEPTH], node[LINK] = start, size, depth, link
+    node[FOUND_AXIS], node[FOUND_THRESHOLD], node[PRIORITY] = axis, bits, rank
+    child = count
+    while heap and child > 0 and waiting[((child - 1) >> 1) * OPEN_FIELDS + PRIORITY] < rank:
+        _swap(waiting, child, (child - 1) >> 1)
+        child = (child - 1) >> 1
+    return count + 1
+
+
+@inline
+def _sink_top(waiting: I32, count: int) -> None:
+    """Move the heap's top to place `count`, and mend the heap of the nodes before it."""
+    _swap(waiting, 0, count)
+    parent = 0
+    while 2 * parent + 1 < count:
+        child = 2 * parent + 1
+        if child + 1 < count:
+            child += waiting[(child + 1) * OPEN_FIELDS + PRIORITY] > waiting[child * OPEN_FIELDS + PRIORITY]
+        if waiting[child * OPEN_FIELDS + PRIORITY] <= waiting[parent * OPEN_FIELDS + PRIORITY]:
+            return
+        _swap(waiting, parent, child)
+        parent = child
+
+
+@inline
+def _swap(waiting: I32, one: int, other: int) -> None:
+    for field in range(OPEN_FIELDS):
+        a, b = one * OPEN_FIELDS + field, other * OPEN_FIELDS + field
+        waiting[a], waiting[b] = waiting[b], waiting[a]

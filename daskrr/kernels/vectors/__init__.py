@@ -1,0 +1,1 @@
+"""Arrays, vectors and bits, as kernels see them."""

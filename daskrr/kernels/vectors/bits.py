@@ -1,0 +1,76 @@
+"""Scalar arithmetic that gives the same bits on every CPU: reinterpretation, logarithms and random numbers."""
+
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
+
+from daskrr.kernels.compiler import Kernel, inline
+from daskrr.kernels.vectors.span import F64, I64
+
+_TWINS = {types.float32: types.int32, types.float64: types.int64}
+_TWINS |= {integer: real for real, integer in _TWINS.items()}
+ONE_BITS = 0x3FF0000000000000
+MANTISSA = 1 << 52
+
+
+@intrinsic
+def recast(_: Any, value: Any) -> Any:
+    """A float's bits as an integer of the same width, or the reverse."""
+    twin = _TWINS[value]
+    return twin(value), lambda context, builder, _, args: builder.bitcast(args[0], context.get_value_type(twin))
+
+
+@intrinsic
+def choose(_: Any, condition: Any, then: Any, otherwise: Any) -> Any:
+    """`then if condition else otherwise` with no branch, for conditions that follow the data."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        choice = builder.select(*args)
+        choice.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return choice
+
+    kind = types.unliteral(then)
+    return kind(types.boolean, kind, kind), emit
+
+
+@inline
+def log2(value: float) -> float:
+    """For positive normal numbers, to about 1e-12."""
+    exponent = (recast(value * 2.0**0.5) - ONE_BITS) >> 52
+    near_one = recast(recast(value) - exponent * MANTISSA)
+    ratio = (near_one - 1) / (near_one + 1)
+    series = 0.0
+    for power in range(13, 0, -2):
+        series = series * ratio * ratio + 1 / power
+    return exponent + series * ratio * 2.8853900817779268  # 2 / ln 2
+
+
+@inline
+def random_bits(state: I64) -> int:
+    """31 bits from a linear congruential generator."""
+    state[0] = np.uint64(state[0]) * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+    return (state[0] >> 33) & 0x7FFFFFFF
+
+
+@inline
+def random_below(state: I64, limit: int) -> int:
+    return (random_bits(state) * limit) >> 31
+
+
+@inline
+def random_unit(state: I64) -> float:
+    return (random_bits(state) + 0.5) * 2.0**-31
+
+
+@Kernel
+def fill_normal(state: I64, out: F64) -> None:
+    """Standard normal numbers, by Marsaglia's polar method."""
+    i = 0
+    while i < len(out):
+        u, v = 2 * random_unit(state) - 1, 2 * random_unit(state) - 1
+        radius = u * u + v * v
+        if radius < 1:
+            out[i] = u * np.sqrt(-1.3862943611198906 * log2(radius) / radius)  # 2 ln 2
+            i += 1

@@ -1,0 +1,64 @@
+"""Which rows a member sees."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from daskrr.learn.shard import Shard
+
+
+@dataclass(frozen=True)
+class Bagging:
+    """How bags are drawn. The default is all rows."""
+
+    bootstrap: bool = False
+    max_samples: float | None = None
+    #: Whether a bootstrap draws rows by their weight, as scikit-learn's forests do, and then only counts them.
+    by_weight: bool = False
+    #: `class_weight="balanced_subsample"`.
+    balanced: bool = False
+
+    def size(self, table_rows: int) -> int:
+        """How many rows a member draws, if its shard has them."""
+        if self.max_samples is None or isinstance(self.max_samples, int):
+            return self.max_samples or table_rows
+        return max(1, int(self.max_samples * table_rows))
+
+
+@dataclass(frozen=True, eq=False)
+class Bag:
+    """The rows of a shard that a member sees, and a weight for each row of the shard (or none)."""
+
+    used: np.ndarray
+    weight: np.ndarray
+    #: Whether each weight is a count of draws.
+    counted: bool = False
+
+    def unseen(self, n_rows: int) -> np.ndarray:
+        mask = np.ones(n_rows, bool)
+        mask[self.used] = False
+        return mask
+
+
+def draw_bag(shard: Shard, bagging: Bagging, table_rows: int, stream: Callable[[], np.random.Generator]) -> Bag:
+    used, weight, n = shard.used, shard.weight, len(shard.used)
+    size, counted = min(n, bagging.size(table_rows)), bagging.bootstrap and (bagging.by_weight or not len(weight))
+    rng = stream() if bagging.bootstrap or size < n else None
+    if rng and bagging.bootstrap:
+        if counted and len(weight):
+            ends = np.cumsum(weight[used], dtype=np.float64)
+            draws = np.minimum(np.searchsorted(ends, np.sort(rng.random(size)) * ends[-1], "right"), n - 1)
+        else:
+            draws = rng.integers(n, size=size)
+        counts = np.zeros(len(shard), np.float32)
+        counts[used] = drawn = np.bincount(draws, minlength=n)
+        used, weight = used.compress(drawn > 0), counts if counted else counts * weight
+    elif rng:
+        used = used[np.sort(rng.choice(n, size, replace=False, shuffle=False))]
+    if bagging.balanced:
+        weight = weight if len(weight) else np.ones(len(shard), np.float32)
+        totals = np.bincount(shard.labels[used], weight[used], shard.classes)
+        factors = totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, 1)
+        weight = (weight * factors[shard.labels]).astype(np.float32)
+    return Bag(used, weight, counted and not bagging.balanced)

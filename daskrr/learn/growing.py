@@ -1,0 +1,93 @@
+"""Grow one tree with the vector kernel."""
+
+import numpy as np
+
+from daskrr.kernels.growing.grow import GrownTree, grow, make_subsets
+from daskrr.kernels.growing.leaves import leaf_means, leaf_shares
+from daskrr.kernels.growing.records import AxisSubsets, SplitRules, TrainingRows
+from daskrr.kernels.vectors.tile import BLOCK
+from daskrr.learn.bags import Bag
+from daskrr.learn.plan import Plan, Style, as_rows
+from daskrr.learn.shard import Shard
+from daskrr.model.tree import NO_FLOATS, NO_INTEGERS, Frame, Tree
+
+_NO_LIMIT = 2**31 - 1
+#: With more classes than this, a leaf lists only those that it holds.
+_DENSE_CLASSES = 3
+#: On a wide table, every node sees the blocks of this many leading features, if they stand out.
+_FAVOURED_FEATURES = 12
+
+
+def grow_splits(shard: Shard, plan: Plan, style: Style, frame: Frame, bag: Bag, rng: np.random.Generator) -> GrownTree:
+    features, rules = shard.data.features, _rules(shard, plan, style, bag)
+    target = NO_FLOATS if rules.entropy else shard.target
+    projected = frame.project(features, bag.used)
+    rows = TrainingRows(
+        features, features.shape[1], projected, frame.extra, target, len(target), shard.labels, bag.weight
+    )
+    subsets = _subsets(plan, style, frame, features.shape[1])
+    return grow(rows, bag.used, shard.classes, rules, subsets, int(rng.integers(2**63)))
+
+
+def _rules(shard: Shard, plan: Plan, style: Style, bag: Bag) -> SplitRules:
+    trees, weighted = plan.trees, len(bag.weight) > 0
+    entropy = trees.entropy
+    min_leaf = min(plan.leaf_size(len(shard)), _NO_LIMIT)
+    min_weight, min_gain = trees.min_weight_fraction_leaf, trees.min_impurity_decrease
+    if min_weight or min_gain:
+        total = bag.weight[bag.used].sum(dtype=np.float64) if weighted else len(bag.used)
+        min_weight, min_gain = min_weight * total, min_gain * total / (1 if entropy else shard.impurity_unit or 1e-300)
+    # A limited tree has no later split to mend a rough one, and its limits need true gains and weights.
+    exact_gain = bool(min_gain or min_weight or trees.max_leaf_nodes)
+    return SplitRules(
+        max_depth=min(trees.max_depth or _NO_LIMIT, _NO_LIMIT),
+        min_split=min(max(as_rows(trees.min_samples_split, len(shard)), 2 * min_leaf), _NO_LIMIT),
+        min_leaf=min_leaf,
+        min_weight=min_weight,
+        min_gain=min_gain,
+        max_leaves=min(trees.max_leaf_nodes or _NO_LIMIT, _NO_LIMIT),
+        best_first=trees.max_leaf_nodes is not None,
+        entropy=entropy,
+        uniform=trees.splitter == "random",
+        # Bootstrap counts alone are whole numbers, so a side with any weight has a row.
+        count_rows=weighted and (min_leaf > 1 or not bag.counted),
+        sample_rows=2**22 if exact_gain else min(max(shard.sample_rows, 32 * min_leaf), 2**22),
+        refine_above=0.0 if exact_gain or trees.max_depth else style.refine_above,
+        jitter=style.jitter,
+    )
+
+
+def _subsets(plan: Plan, style: Style, frame: Frame, width: int) -> AxisSubsets:
+    factors = np.zeros(width + frame.extra, np.float32)
+    factors[: len(plan.varied)] = plan.varied * frame.originals
+    factors[width : width + frame.n_axes] = style.discount if frame.originals else 1
+    favoured, relevance = np.ones(len(factors) // BLOCK, bool), plan.pilot.relevance
+    if plan.trees.max_features == "auto" and 0 < style.blocks < width // BLOCK:
+        favoured[: width // BLOCK] = False
+        leading = np.argsort(-relevance, kind="stable")[:_FAVOURED_FEATURES]
+        favoured[leading[relevance[leading] > 4 * relevance.mean()] // BLOCK] = True
+    return make_subsets(factors, favoured, style.blocks, plan.share(style))
+
+
+def set_leaves(shard: Shard, bag: Bag, grown: GrownTree) -> Tree:
+    """Give each leaf the weighted mean of its targets, or its classes' shares."""
+    n_leaves = len(grown.splits) + 1
+    weights = np.zeros(n_leaves)
+    if not shard.classes:
+        means = np.zeros((n_leaves, shard.data.y.shape[1]))
+        leaf_means(grown.leaf_of_row, shard.data.y, bag.weight, means, weights)
+        return Tree(grown.splits, means, weights.astype(np.float32))
+    most = min(len(bag.used), n_leaves * shard.classes)
+    starts, classes, shares = np.zeros(n_leaves + 1, np.int32), np.zeros(most, np.int32), np.zeros((most, 1))
+    leaf_shares(grown.leaf_of_row, bag.used, shard.labels, bag.weight, starts, classes, shares, weights)
+    return class_tree(grown.splits, weights, shard.classes, starts, classes[: starts[-1]], shares[: starts[-1]])
+
+
+def class_tree(
+    splits: np.ndarray, weights: np.ndarray, n_classes: int, starts: np.ndarray, classes: np.ndarray, shares: np.ndarray
+) -> Tree:
+    if n_classes > _DENSE_CLASSES:
+        return Tree(splits, shares.copy(), weights.astype(np.float32), starts, classes.copy())
+    values = np.zeros((len(weights), n_classes))
+    values[np.repeat(np.arange(len(weights)), np.diff(starts)), classes] = shares[:, 0]
+    return Tree(splits, values, weights.astype(np.float32), NO_INTEGERS, NO_INTEGERS)

@@ -1,0 +1,29 @@
+"""Mean decrease in impurity, mapped back from a member's axes to the features."""
+
+import numpy as np
+
+from daskrr.kernels.growing.leaves import axis_gains
+from daskrr.model.tree import Frame, Tree
+
+
+def tree_gains(tree: Tree, classes: int, entropy: bool, n_axes: int) -> np.ndarray:
+    """The decrease in weighted impurity on each axis."""
+    n_splits, gains = len(tree.splits), np.zeros(n_axes)
+    slots, stack = np.empty(2 * n_splits, np.int32), np.empty((n_splits + 2, 1 + (classes or tree.values.shape[1])))
+    weights = tree.weights.astype(np.float64)
+    axis_gains(tree.splits, tree.values, tree.starts, tree.classes, weights, entropy, slots, stack, gains)
+    return gains
+
+
+def feature_gains(frame: Frame, gains: np.ndarray, relevance: np.ndarray) -> np.ndarray:
+    """Share each mixture's gain among its features, by loading times relevance.
+
+    Loadings alone would give a useless feature as much as any other. A guided frame's loadings already lean
+    toward the relevant features, so there the root of the relevance is enough.
+    """
+    own = gains[: len(relevance)].copy()
+    if frame.n_axes:
+        lean = np.sqrt(relevance[frame.columns]) if frame.originals else relevance[frame.columns]
+        parts = np.abs(frame.loadings) * lean[:, None]
+        own[frame.columns] += (parts * (gains[-frame.extra :] / np.maximum(parts.sum(0), 1e-300))).sum(1)
+    return own

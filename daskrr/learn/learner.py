@@ -1,0 +1,127 @@
+"""The steps that a kind of model supplies to `pipeline.fit`, and what each step is given."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
+
+from daskrr.errors import InputError
+from daskrr.execution.runner import Handle, Runner, fetch
+from daskrr.learn.frames import MAX_HAAR_FEATURES
+from daskrr.learn.pilot import run_pilot
+from daskrr.learn.plan import PilotResult, Plan, TreeParameters
+from daskrr.learn.shard import make_shard
+from daskrr.learn.trials import PilotSample
+from daskrr.model.base import Model
+from daskrr.model.member import Member
+from daskrr.table.encoded import Encoded
+from daskrr.table.scaling import Scaling
+from daskrr.table.schema import Schema
+from daskrr.table.target import Target
+
+_PILOT_OUTPUTS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingSet:
+    """A table in shards."""
+
+    schema: Schema
+    target: Target
+    #: The pilot's rows, weighted to stand for the table.
+    sample: Encoded
+    shards: list[Handle]
+    sizes: list[int]
+    #: The range of each feature over all rows.
+    low: np.ndarray
+    high: np.ndarray
+    #: Identifies the rows, and how they were read.
+    digest: str
+
+    def plan(self, trees: TreeParameters, seed: int, pilot: PilotResult | None = None) -> Plan:
+        varied = self.low < self.high
+        pilot = pilot or PilotResult(varied.astype(np.float64))
+        return Plan(trees, pilot, seed, varied, len(self.schema.columns), sum(self.sizes))
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """The parts of an `eval_set`, each an `Encoded`, and the runner that holds them."""
+
+    runner: Runner
+    parts: list[Handle]
+
+
+class Members(Protocol):
+    """A fit's members so far, by their numbers. They outlive a lost cluster, and are checkpointed and reported."""
+
+    done: dict[int, Member]
+
+    @property
+    def watched_step(self) -> int:
+        """A live out-of-bag error is shown for every so many rows of the first shard. 0 for none."""
+
+    def expect(self, total: int) -> None:
+        """Say how many there will be, as far as that is known."""
+
+    def add(self, members: dict[int, Member], worker: str, unseen: Any = None, error: float | None = None) -> None:
+        """`unseen` has each one's mask of the watched rows. `error` is the model's so far, if the learner knows it."""
+
+    def lost(self, count: int) -> None:
+        """Say that so many had to be started again."""
+
+
+@dataclass(frozen=True)
+class Learner(ABC):
+    """One algorithm, with its parameters. Its steps come in the order in which a fit takes them."""
+
+    #: Whether its members are grown apart and averaged, so that any of them make a model.
+    averages: ClassVar[bool] = True
+    #: Whether the model holds a feature near its training range.
+    clips: ClassVar[bool] = True
+    #: A function of a part of the table and its columns' names, which may refuse it as it is read.
+    check_rows: ClassVar[Any] = None
+
+    trees: TreeParameters
+    #: Members, or rounds of boosting.
+    size: int
+
+    @property
+    def scaling(self) -> Scaling:
+        return self.trees.scaling
+
+    def error_name(self, classes: bool) -> str:
+        """What its curves show."""
+        return "Brier score" if classes else "mean squared error"
+
+    def check(self, schema: Schema, target: Target, n_rows: int, n_shards: int, row_bytes: int) -> None:
+        """Refuse a table before any of its rows is dealt."""
+        if self.trees.rotation == "haar" and len(schema.sources) > MAX_HAAR_FEATURES:
+            raise InputError(
+                f"rotation='haar' takes at most {MAX_HAAR_FEATURES} features, not {len(schema.sources)}. Use 'guided'."
+            )
+
+    def member_seconds(self, table: TrainingSet) -> float:
+        """A rough guess, which decides only how members are shared out among tasks."""
+        return table.sizes[0] * (len(table.low) + 24) * 5e-9 * (20 if self.trees.exact else 1)
+
+    def pilot(self, runner: Runner, table: TrainingSet, seed: int) -> PilotResult:
+        """Whatever all members share that is learned from the sample. A checkpoint keeps it."""
+        plan, rows = table.plan(self.trees, seed), table.sample
+        if self.trees.rotation == "none":
+            return plan.pilot
+        sample = PilotSample(make_shard(rows, table.target.n_classes), table.target.reduced(rows.y, _PILOT_OUTPUTS))
+        held = runner.put("sample", sample)
+        return run_pilot(
+            sample, plan, lambda function, calls: fetch(runner, "pilot", function, [(held, *call) for call in calls])
+        )
+
+    @abstractmethod
+    def grow(
+        self, runner: Runner, table: TrainingSet, plan: Plan, members: Members, held_out: HeldOut | None
+    ) -> tuple[Model, np.ndarray | None]:
+        """Grow the members that are not done, and assemble the model. It is called again if the cluster is lost.
+
+        Also returns the error on held-out rows after each step, if growing needed that.
+        """

@@ -1,0 +1,98 @@
+"""The pilot: a few quick trees on the sample, which settle a fit's frames, styles and leaf size."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from daskrr.learn.directions import find_directions, measure
+from daskrr.learn.plan import PilotResult, Plan, Style, TreeParameters
+from daskrr.learn.trials import PilotSample, loss_terms, try_pair
+
+MIXED_FEATURES = 64
+_SMOOTH = Style(share=0.6, discount=0.9, refine_above=2, jitter=1, blocks=20)
+#: For steps along single columns; for smooth targets; and for those that turn on contrasts between columns.
+STYLES = (Style(share=0.9, discount=0.6, jitter=1, blocks=20), _SMOOTH, replace(_SMOOTH, fitted=6))
+_USUAL_SHARES = np.array([0.2, 0.4, 0.4])
+#: The shares to choose from, in tenths. Where steps clearly win, even a few smooth members do harm.
+_TENTHS = np.array([(a, b, 10 - a - b) for a in (*range(7), 10) for b in range(11 - a)])
+#: Where every member is for steps, they must differ more among themselves, and mixtures only blur.
+_ONLY_STEPS = replace(STYLES[0], share=0.8, discount=0.35)
+_UNROTATED = Style(share=0.6, blocks=64)
+
+#: For each pair of trees, the ways to cut the sample up for regressions: into about this many regions.
+_CUTS = ((1, 16, 32), (4, 16, 64)) * 2
+_TRIAL_PAIRS = 3
+#: A sample may lack the few rows that a large leaf would lose, so it cannot vouch for more than 8.
+_SIZES_ON_A_SAMPLE = 4
+#: The rise in loss, on a sample, that a larger leaf may bring.
+_LARGER_LEAF_COST = 0.03
+#: On a small table, a leaf size must leave room for this many leaves.
+_LEAST_LEAVES = 16
+#: By how many standard errors a choice must beat the usual one.
+_SHARE_EVIDENCE, _SIZE_EVIDENCE = 1.5, 1.0
+
+#: Calls a function on the sample and each tuple of further arguments, as Dask tasks, and returns the results.
+Run = Callable[[Callable[..., Any], Sequence[tuple[Any, ...]]], list[Any]]
+
+
+def run_pilot(sample: PilotSample, plan: Plan, run: Run) -> PilotResult:
+    """`plan` has the user's parameters and nothing from a pilot yet."""
+    haar, n = plan.trees.rotation == "haar", len(sample.shard)
+
+    def trial(rotation: Any, pilot: PilotResult, style: Style, leaf_size: int = 1) -> Plan:
+        settings = TreeParameters(rotation, min_samples_leaf=leaf_size)
+        return replace(plan, trees=settings, pilot=replace(pilot, styles=(style,)), table_rows=n)
+
+    unrotated = trial("none", plan.pilot, _UNROTATED, min(5, 1 + n // 100) if haar else 1)
+    trees, plain = zip(*run(try_pair, [(unrotated, pair) for pair in range(len(_CUTS))]), strict=True)
+    gains = np.sum([tree.gains for own in trees for tree in own], axis=0)[: len(plan.varied)]
+    pilot = PilotResult((gains / max(gains.max(), 1e-300) + 1e-9) * plan.varied)
+    if haar:
+        return pilot
+
+    columns = _mixed_features(sample, pilot.relevance)
+    if len(columns) > 1:
+        cutting = trial("none", pilot, replace(_SMOOTH, share=0.4))
+        cuts = [[(100 + 10 * task + i, most) for i, most in enumerate(own)] for task, own in enumerate(_CUTS)]
+        measures = run(measure, [(cutting, columns, *own) for own in zip(trees, cuts, strict=True)])
+        pilot = find_directions(replace(pilot, columns=columns), measures, plan.rng_for(0, 4))
+
+    # The trees stand in for the first style, which is nearly theirs.
+    calls = [(trial("guided", pilot, STYLES[k]), 10 * k + pair) for k in (1, 2) for pair in range(_TRIAL_PAIRS)]
+    mixed = [residuals for _, residuals in run(try_pair, calls)]
+    terms = loss_terms(sample, [list(plain), mixed[:_TRIAL_PAIRS], mixed[_TRIAL_PAIRS:]])
+    tenths = _choose_shares(terms[:, :, 0])
+    losses = np.einsum("ab,absr->sr", np.outer(tenths, tenths), terms)
+    leaf_size = _choose_leaf_size(losses, n, plan.table_rows)
+    styles = tuple(STYLES[k] for k in np.repeat(range(len(STYLES)), tenths))
+    return replace(pilot, leaf_size=leaf_size, styles=(_ONLY_STEPS,) if tenths[0] == 10 else styles)
+
+
+def _choose_shares(terms: np.ndarray) -> np.ndarray:
+    changes = np.einsum("ia,ib->iab", _TENTHS / 10, _TENTHS / 10) - np.outer(_USUAL_SHARES, _USUAL_SHARES)
+    terms, changes = terms.reshape(len(STYLES) ** 2, -1), changes.reshape(len(_TENTHS), -1)
+    centred = terms - terms.mean(1, keepdims=True)
+    variances = np.einsum("ia,ab,ib->i", changes, np.einsum("ar,br->ab", centred, centred), changes)
+    errors = np.sqrt(np.maximum(variances, 0)) / terms.shape[1]
+    return _TENTHS[((changes * terms.mean(1)).sum(1) + _SHARE_EVIDENCE * errors).argmin()]
+
+
+def _choose_leaf_size(losses: np.ndarray, sample_rows: int, table_rows: int) -> int:
+    sizes = (sample_rows // _LEAST_LEAVES).bit_length() if sample_rows >= table_rows else _SIZES_ON_A_SAMPLE
+    losses = losses[: max(sizes, 1)]
+    if table_rows >= 2 * sample_rows:
+        # The table fills large leaves better than the sample does, and they are quicker to grow and to apply.
+        means = losses.mean(1)
+        largest = int(np.flatnonzero(means <= means.min() + _LARGER_LEAF_COST * abs(means.min()))[-1])
+        return 2 ** max(largest, table_rows >= 4 * sample_rows)
+    changes = losses - losses[0]
+    return 2 ** int((changes.mean(1) + _SIZE_EVIDENCE * changes.std(1) / np.sqrt(changes.shape[1])).argmin())
+
+
+def _mixed_features(sample: PilotSample, relevance: np.ndarray) -> np.ndarray:
+    """The most relevant ones, less any that is nearly always its centre: its rare values would swamp an axis."""
+    leading = np.argsort(-relevance, kind="stable")[: 4 * MIXED_FEATURES]
+    steady = (sample.shard.data.features[sample.spread(1024)][:, leading] == 0).mean(0) >= 0.99
+    return np.sort(leading[~steady & (relevance[leading] > 0)][:MIXED_FEATURES]).astype(np.int32)

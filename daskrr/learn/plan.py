@@ -1,0 +1,126 @@
+"""All that decides a member, besides its shard and its number."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from daskrr.learn.bags import Bag, Bagging, draw_bag
+from daskrr.learn.shard import Shard
+from daskrr.model.tree import NO_INTEGERS
+from daskrr.table.scaling import Scaling
+
+#: `min_samples_leaf="auto"` keeps a member under about this many leaves.
+AUTO_LEAVES = 100_000
+EXACT_CRITERIA = ("absolute_error", "poisson")
+
+
+@dataclass(frozen=True)
+class TreeParameters:
+    """The estimator's parameters that shape a member, with scikit-learn's meanings."""
+
+    rotation: Literal["guided", "haar", "none"] = "guided"
+    splitter: Literal["sampled", "random", "best"] = "sampled"
+    criterion: str = "squared_error"
+    max_depth: int | None = None
+    min_samples_split: float = 2
+    min_samples_leaf: float | str = "auto"
+    max_leaf_nodes: int | None = None
+    min_weight_fraction_leaf: float = 0.0
+    min_impurity_decrease: float = 0.0
+    max_features: float | str | None = "auto"
+    ccp_alpha: float = 0.0
+    bagging: Bagging = field(default_factory=Bagging)
+
+    @property
+    def entropy(self) -> bool:
+        return self.criterion in ("entropy", "log_loss")
+
+    @property
+    def exact(self) -> bool:
+        """Whether scikit-learn's builder grows the trees."""
+        return self.splitter == "best" or self.criterion in EXACT_CRITERIA
+
+    @property
+    def scaling(self) -> Scaling:
+        """A uniform threshold and an exact tree's ties both depend on the user's own scale."""
+        return "raw" if self.rotation == "none" and (self.exact or self.splitter == "random") else "robust"
+
+
+def as_rows(size: float, n_rows: int) -> int:
+    """A count as it is; a float as that share of the rows."""
+    return size if isinstance(size, int) else math.ceil(size * n_rows)
+
+
+@dataclass(frozen=True)
+class Style:
+    """How a member searches, where the user has not said."""
+
+    #: The share of the axes that a node sees.
+    share: float = 1.0
+    #: The factor on a mixture's gain.
+    discount: float = 1.0
+    #: These two are as in `kernels.growing.records.SplitRules`.
+    refine_above: float = 0.0
+    jitter: float = 0.0
+    #: On a wide table, how many blocks a node draws besides the favoured ones. 0 for all.
+    blocks: int = 0
+    #: How many of a guided frame's mixtures come from regressions.
+    fitted: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class PilotResult:
+    """What the pilot found."""
+
+    #: Each feature's part in the target, which decides its share of a mixture's gain.
+    relevance: np.ndarray
+    leaf_size: int = 1
+    #: Members take these in turn.
+    styles: tuple[Style, ...] = (Style(),)
+    #: The features that mixtures are made of, and a matrix that takes a random direction to a mixture of them.
+    columns: np.ndarray = field(default_factory=lambda: NO_INTEGERS)
+    stretch: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
+    #: Mixtures that regressions found, one in each row.
+    fitted: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    trees: TreeParameters
+    pilot: PilotResult
+    seed: int
+    #: Which features vary in training.
+    varied: np.ndarray
+    n_columns: int
+    table_rows: int
+
+    def rng_for(self, index: int, purpose: int = 0) -> np.random.Generator:
+        return np.random.default_rng([self.seed, index, purpose])
+
+    def bag_for(self, shard: Shard, index: int, bagging: Bagging | None = None) -> Bag:
+        """From a stream of its own, so that out-of-bag scoring can draw it again."""
+        return draw_bag(shard, bagging or self.trees.bagging, self.table_rows, lambda: self.rng_for(index, 1))
+
+    def style_for(self, index: int) -> Style:
+        return self.pilot.styles[index * 7 % len(self.pilot.styles)]  # The stride mixes them from the start.
+
+    def leaf_size(self, n_rows: int) -> int:
+        """`min_samples_leaf` for a shard of `n_rows`. Leaves hold about 1.4 times that many on average."""
+        size = self.trees.min_samples_leaf
+        if not isinstance(size, str):
+            return as_rows(size, n_rows)
+        drawn = min(n_rows, self.trees.bagging.size(self.table_rows))
+        return max(self.pilot.leaf_size, math.ceil(drawn / AUTO_LEAVES / 1.25))
+
+    def share(self, style: Style) -> float:
+        """The share of its axes that a node sees. `max_features` counts in the user's columns."""
+        wanted, p = self.trees.max_features, self.n_columns
+        if wanted == "auto":
+            return style.share
+        if isinstance(wanted, str):
+            return max(1, int(math.sqrt(p) if wanted == "sqrt" else math.log2(p))) / p
+        if isinstance(wanted, int):
+            return min(1.0, wanted / p)
+        return 1.0 if wanted is None else max(1, int(wanted * p)) / p

@@ -1,0 +1,146 @@
+"""Applying members, once for all purposes.
+
+A `Fold` passes some rows through a model's members in order, a group at a time, and keeps a state between groups. It
+does not know where the rows are: `pipeline.apply` runs any fold at once, on a runner, or lazily.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+
+from daskrr.model.base import Model
+from daskrr.model.group import Group
+from daskrr.table.encoded import Encoded
+from daskrr.table.intake import Table, is_frame, take_rows
+
+#: pandas has a cost for each call on each column, so a DataFrame is encoded in runs of at least this many rows.
+_FRAME_ROWS = 32_768
+
+
+@dataclass(frozen=True, eq=False)
+class Selected:
+    """Some of a user's rows, with the model's columns in its order. They are encoded a run at a time."""
+
+    table: Table
+    first_row: int = 0
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+
+#: The rows that a fold takes.
+Part = Selected | Encoded
+
+
+def chunks(model: Model, group: Group, part: Part) -> Iterator[tuple[slice, np.ndarray]]:
+    """Slices of the rows, each with its features and room for the group's mixtures."""
+    size, n = group.chunk_rows, len(part)
+    if isinstance(part, Encoded):
+        yield from ((rows, group.widen(part.features[rows])) for rows in _slices(n, size))
+        return
+    model.check_rows(part.table)
+    for run in _slices(n, max(_FRAME_ROWS * is_frame(part.table) // max(1, group.width // 256), size)):
+        table = part.table if run.stop - run.start == n else take_rows(part.table, run)
+        wide = np.empty((len(table), group.room), np.float32)
+        model.schema.encode(table, range(part.first_row + run.start, part.first_row + run.stop), out=wide)
+        yield from (
+            (slice(run.start + own.start, run.start + own.stop), wide[own]) for own in _slices(len(table), size)
+        )
+
+
+def _slices(n_rows: int, size: int) -> Iterator[slice]:
+    return (slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size))
+
+
+class Fold(Protocol):
+    def step(self, model: Model, group: Group, part: Any, state: Any) -> Any:
+        """The state after one more group; None before the first. It may change `state` in place."""
+
+    def finish(self, model: Model, part: Any, state: Any) -> Any:
+        """The result so far. It leaves `state` as it is."""
+
+
+@dataclass(eq=False)
+class Sums:
+    total: np.ndarray
+    #: The members that are in it: one number, or a column with one for each row.
+    count: Any = 0
+    #: For `ErrorCurve`.
+    errors: list[float] = field(default_factory=list)
+
+    def __sizeof__(self) -> int:
+        return self.total.nbytes
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """Rows by outputs or classes, or what `present` makes of those."""
+
+    present: Callable[[np.ndarray], np.ndarray] = np.asarray
+
+    def step(self, model: Model, group: Group, part: Part, state: Sums | None) -> Sums:
+        state = state or Sums(model.start(len(part)))
+        for rows, wide in chunks(model, group, part):
+            model.add(group, wide, state.total[rows])
+        state.count += len(group.members)
+        return state
+
+    def finish(self, model: Model, part: Part, state: Sums) -> np.ndarray:
+        return self.present(model.finish(state.total, state.count))
+
+
+class Leaves:
+    """Rows by members."""
+
+    def step(self, model: Model, group: Group, part: Part, state: np.ndarray | None) -> np.ndarray:
+        leaves = np.empty((len(part), len(group.members)), np.int32)
+        for rows, wide in chunks(model, group, part):
+            leaves[rows] = group.leaves(wide)
+        return leaves if state is None else np.hstack([state, leaves])
+
+    def finish(self, model: Model, part: Part, state: np.ndarray) -> np.ndarray:
+        return state
+
+
+def add_unseen(model: Model, group: Group, part: Encoded, state: Sums | None, unseen: Callable[[int], Any]) -> Sums:
+    """A step for a forest in which member `i` predicts only the rows that the mask `unseen(i)` has."""
+    state, wide = state or Sums(model.start(len(part)), np.zeros((len(part), 1))), group.widen(part.features)
+    for single in group.runs(1):
+        own = unseen(single.first)
+        single.add(wide, state.total, np.flatnonzero(own).astype(np.int32))
+        state.count[:, 0] += own
+    return state
+
+
+def finish_unseen(model: Model, state: Sums) -> np.ndarray:
+    """NaN for a row that no member predicted."""
+    with np.errstate(invalid="ignore"):
+        return model.finish(state.total, state.count)
+
+
+def stages(model: Model, group: Group, part: Part, state: Sums, size: int) -> Iterator[np.ndarray]:
+    """The predictions after each further `size` members."""
+    encoded = list(chunks(model, group, part))
+    for run in group.runs(size):
+        for rows, wide in encoded:
+            model.add(run, wide, state.total[rows])
+        state.count += len(run.members)
+        yield model.finish(state.total, state.count)
+
+
+@dataclass(frozen=True)
+class ErrorCurve:
+    """The error after each `size` members, which is `error(rows, predictions)`; and the number of rows."""
+
+    error: Callable[[Encoded, np.ndarray], float]
+    size: int = 1
+
+    def step(self, model: Model, group: Group, part: Encoded, state: Sums | None) -> Sums:
+        state = state or Sums(model.start(len(part)))
+        state.errors += [self.error(part, own) for own in stages(model, group, part, state, self.size)]
+        return state
+
+    def finish(self, model: Model, part: Encoded, state: Sums) -> tuple[list[float], int]:
+        return state.errors, len(part)

@@ -1,0 +1,1 @@
+"""The steps that every fit shares, and the ways to apply a model to rows wherever they are."""

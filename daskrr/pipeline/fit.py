@@ -1,0 +1,154 @@
+"""Fit any kind of model."""
+
+import os
+import secrets
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from daskrr.errors import ClusterError, InputError
+from daskrr.execution.attempts import attempts
+from daskrr.execution.checks import check_memory, check_upload, check_versions
+from daskrr.execution.runner import Runner, Threads, local_threads
+from daskrr.learn.bags import Bagging
+from daskrr.learn.learner import Learner, TrainingSet
+from daskrr.learn.plan import Plan
+from daskrr.model.base import Model
+from daskrr.model.member import Member
+from daskrr.pipeline.events import Watcher
+from daskrr.pipeline.held_out import OutOfBagRows, encode_held_out, error_curve, out_of_bag, watch_error
+from daskrr.pipeline.parts import Data, open_parts
+from daskrr.pipeline.shards import count_shards, deal, row_bytes
+from daskrr.pipeline.survey import Encoding, survey
+from daskrr.pipeline.tracker import Tracker
+from daskrr.storage.checkpoint import Checkpoint, check_checkpoint
+
+#: A quicker member spends most of its time in Python, where more threads only fight for the GIL.
+_THREADED_SECONDS = 3e-4
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What a warm start needs to know of the fit that it goes on from."""
+
+    seed: int
+    digest: str
+    #: How each member's rows were drawn.
+    baggings: tuple[Bagging, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """What an estimator asks of a fit."""
+
+    name: str
+    learner: Learner
+    encoding: Encoding
+    #: None to draw one.
+    seed: int | None
+    n_jobs: int | None = None
+    eval_set: Data | None = None
+    out_of_bag: bool = False
+    checkpoint: str | os.PathLike[str] | None = None
+    warm: tuple[Origin, tuple[Member, ...]] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    model: Model
+    origin: Origin
+    leaf_size: int
+    out_of_bag: OutOfBagRows | None
+    eval_curve: np.ndarray | None
+    #: The fit's own subfolder of the checkpoint.
+    checkpoint_url: str | None
+
+
+def fit(job: Job, data: Data, client: Any, watcher: Watcher) -> Outcome:
+    """Read the table into shards, plan, grow the members, and score them.
+
+    If the cluster is lost the steps start over, but the plan and the members that have arrived are kept.
+    """
+    learner, table, plan = job.learner, None, None
+    if job.checkpoint is not None:
+        check_checkpoint(job.checkpoint)
+    with Tracker(watcher, job.name, learner.size, _curve_name(job)) as members:
+        for attempt in attempts(client, job.n_jobs, members.idle, lambda: len(members.done)):
+            with attempt as runner:
+                if table is None or data.lazy:
+                    table, n_rows = _read(job, data, runner, members, before=table)
+                if not client and learner.member_seconds(table) < _THREADED_SECONDS:
+                    runner = Threads(1)
+                held_out = encode_held_out(job.eval_set, table, runner, job.n_jobs) if job.eval_set else None
+                plan = plan or _plan(job, table, runner, members)
+                placed = (
+                    table if data.lazy else replace(table, shards=[runner.put("shard", own) for own in table.shards])
+                )
+
+                if client and learner.averages and not members.live and (held_out or job.out_of_bag):
+                    members.live = watch_error(held_out, placed, runner)
+                members.stage("growing")
+                model, curve = learner.grow(runner, placed, plan, members, held_out)
+
+                earlier = job.warm[0].baggings if job.warm else ()
+                baggings = (*earlier, *[learner.trees.bagging] * (len(model.members) - len(earlier)))
+                if job.out_of_bag or held_out:
+                    members.stage("scoring")
+                unseen = out_of_bag(model, plan, baggings, placed, n_rows, runner) if job.out_of_bag else None
+                curve = error_curve(model, held_out) if held_out and curve is None else curve
+    assert table and plan
+    origin, url = Origin(plan.seed, table.digest, baggings), members.checkpoint.url if members.checkpoint else None
+    return Outcome(model, origin, plan.leaf_size(table.sizes[0]), unseen, curve, url)
+
+
+def _read(
+    job: Job, data: Data, runner: Runner, members: Tracker, before: TrainingSet | None
+) -> tuple[TrainingSet, int]:
+    """The shards, and the table's rows, those of weight 0 too.
+
+    An in-memory table is checked and encoded in this process, so that no task is sent for bad input.
+    """
+    client, learner = runner.client, job.learner
+    if client:
+        check_versions(client)
+    members.stage("reading")
+    parts = open_parts(runner if data.lazy or not client else local_threads(None), data, job.encoding.task)
+    found = survey(parts, job.encoding, learner.scaling, learner.check_rows)
+    n_shards, size = count_shards(found, job.encoding.shard_bytes), row_bytes(found)
+    learner.check(found.encoder.schema, found.encoder.target, found.n_rows, n_shards, size)
+    if client:
+        check_upload(found.n_rows * size * (not data.lazy))
+        check_memory(client, found.n_rows * size // n_shards, n_shards)
+    members.stage("dealing", rows=found.n_rows, shards=n_shards)
+    table = deal(parts, found, n_shards, learner.clips)
+    if before and before.digest != table.digest:
+        raise ClusterError("The rows changed when the cluster read them again. Write them to files, and fit on those.")
+    members.schema = table.schema
+    return table, parts.n_rows
+
+
+def _plan(job: Job, table: TrainingSet, runner: Runner, members: Tracker) -> Plan:
+    """Settle the seed, run the pilot, and take over the members of a warm start or a checkpoint."""
+    seed, stored, found = job.seed, None, dict[int, Member]()
+    if job.warm:
+        if job.warm[0].digest != table.digest:
+            raise InputError("warm_start needs the same rows, read in the same way. Set warm_start=False to refit.")
+        seed, found = job.warm[0].seed, dict(enumerate(job.warm[1]))
+    if job.checkpoint is not None:
+        identity = table.digest, job.encoding.task, replace(job.learner, size=0), seed
+        members.checkpoint = Checkpoint(job.checkpoint, identity)
+        stored = members.checkpoint.read_plan()
+    if not stored:
+        members.stage("pilot")
+        seed = secrets.randbits(63) if seed is None else seed
+        stored = seed, job.learner.pilot(runner, table, seed)
+    if members.checkpoint:
+        found = members.checkpoint.begin(*stored, job.learner.size, len(table.low)) | found
+    members.resume(found)
+    return table.plan(job.learner.trees, *stored)
+
+
+def _curve_name(job: Job) -> str:
+    rows = "held-out" if job.eval_set or not job.learner.averages else "out-of-bag" if job.out_of_bag else ""
+    return rows and f"{rows} {job.learner.error_name(job.encoding.task == 'classification')}"
