@@ -6,7 +6,7 @@ from daskrr.kernels.applying import packing
 from daskrr.kernels.applying.packing import array_of, is_float64
 from daskrr.kernels.compiler import Kernel, inline
 from daskrr.kernels.project import project_rows
-from daskrr.kernels.vectors.bits import choose, recast
+from daskrr.kernels.vectors.bits import mask_of, recast
 from daskrr.kernels.vectors.span import F32, F64, I32, I64, listed, prefetch, tail
 
 #: Rows that go down a tree together, a level at a time, so that their cache misses overlap.
@@ -16,8 +16,9 @@ BATCH_ROWS = 128
 @inline
 def _child(words: I32, axes: I32, apart: bool, shift: int, node: int, features: F32, start: int) -> int:
     word = np.int64(np.uint32(words[node + 1]))
-    axis = axes[node >> 1] if apart else (word & ((1 << shift) - 1)) >> 2
-    return (word >> shift) + choose(features[start + axis] > recast(words[node]), word & 3, 0)
+    axis = axes[node >> 1] if apart else (word & ((1 << shift) - 4)) >> 2
+    goes_right = not features[start + axis] <= recast(words[node])  # So spelled, it is the carry flag: no NaN gets here.
+    return (word >> shift) + (word & 3 & mask_of(goes_right))
 
 
 @inline

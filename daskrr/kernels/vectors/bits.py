@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
@@ -74,3 +75,14 @@ def fill_normal(state: I64, out: F64) -> None:
         if radius < 1:
             out[i] = u * np.sqrt(-1.3862943611198906 * log2(radius) / radius)  # 2 ln 2
             i += 1
+
+
+@intrinsic
+def mask_of(_: Any, condition: Any) -> Any:
+    """All ones if `condition`, or else 0. Empty assembly hides where it came from, or LLVM would branch on it."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        word = context.get_value_type(types.int64)
+        return builder.asm(ir.FunctionType(word, [word]), "", "=r,0", [builder.sext(args[0], word)], False)
+
+    return types.int64(types.boolean), emit
