@@ -11,7 +11,22 @@ from pathlib import Path
 
 import click
 import dask.config
+from dask.utils import parse_timedelta
 from settings import read_settings, write_settings
+
+#: How long a job waits in Slurm's queue for its first worker, unless it is given --wait-timeout.
+QUEUE_SECONDS = 7 * 86_400
+
+
+def seconds_in(walltime: str) -> int:
+    """Slurm's forms: minutes, minutes:seconds, hours:minutes:seconds, and days-hours[:minutes[:seconds]]."""
+    days, _, clock = walltime.rpartition("-")
+    units = "hms" if days or clock.count(":") == 2 else "ms"
+    try:
+        parts = [f"{int(days or 0)}d", *(f"{int(own)}{units[i]}" for i, own in enumerate(clock.split(":")))]
+    except (ValueError, IndexError):
+        raise click.UsageError(f"--walltime takes a time such as 01:00:00 or 2-12, not {walltime!r}.") from None
+    return sum(map(parse_timedelta, parts))
 
 
 def open_cluster(settings_file: Path, **job_options):
@@ -20,12 +35,15 @@ def open_cluster(settings_file: Path, **job_options):
         from dask_jobqueue import SLURMCluster
     except ImportError:
         raise click.ClickException("Slurm jobs need dask-jobqueue. Run: pip install dask-jobqueue") from None
+    # Each worker hands its rows on and leaves before Slurm kills it, and not all at once.
+    seconds = seconds_in(job_options["walltime"])
+    lifetime = ["--lifetime", f"{seconds * 0.85:.0f}s", "--lifetime-stagger", f"{seconds * 0.07:.0f}s"]
     return SLURMCluster(
         job_name="daskrr-worker",
         processes=1,  # The kernels release the GIL, and threads share one copy of a shard.
         protocol="tls://",
         scheduler_options={"dashboard_address": "127.0.0.1:8787"},
-        worker_extra_args=["--no-dashboard", "--dashboard-address", "127.0.0.1:0"],
+        worker_extra_args=["--no-dashboard", "--dashboard-address", "127.0.0.1:0", *lifetime],
         job_script_prologue=[
             *dask.config.get("jobqueue.slurm.job-script-prologue"),
             f"export DASK_CONFIG={shlex.quote(str(settings_file))}",
@@ -58,9 +76,10 @@ def main(jobs, print_script, fit_arguments, **job_options):
             if print_script:
                 click.echo(cluster.job_script())
                 return
-            cluster.scale(jobs=jobs)
+            cluster.adapt(minimum_jobs=jobs, maximum_jobs=jobs)  # Unlike scale, it replaces those that leave.
             daskrr = Path(sysconfig.get_path("scripts"), "daskrr")
-            command = [daskrr, "fit", *fit_arguments, "--scheduler", cluster.scheduler_address]
+            command = [daskrr, "fit", f"--wait-timeout={QUEUE_SECONDS}", *fit_arguments]
+            command += ["--scheduler", cluster.scheduler_address]
             fit = subprocess.run(command, env={**os.environ, "DASK_CONFIG": str(settings_file)}, check=False)
     sys.exit(fit.returncode)
 

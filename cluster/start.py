@@ -4,6 +4,7 @@ This runs Dask's own scheduler and worker commands. Dask's SSHCluster is not use
 each host on a command line, where any user of that host could read a TLS key.
 """
 
+import ipaddress
 import json
 import os
 import shlex
@@ -141,6 +142,13 @@ def client_files(folder: Path, settings: dict) -> Iterator[Path]:
             folder.rmdir()
 
 
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
 def scheduler_command(host: str, port: int, dashboard_port: int, scheduler_file: Path) -> list[str]:
     return [
         *[sys.executable, "-m", "distributed.cli.dask_scheduler", f"--host={host}", f"--port={port}"],
@@ -166,13 +174,18 @@ def worker_command(python: str, address: str, count: int, threads: int, memory_l
 @click.option("--host", show_default=LOOPBACK, help="This machine's address, for the scheduler. Required with --ssh.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8786, help="The scheduler's port; 0 takes a free one.")
 @click.option("--dashboard-port", type=click.IntRange(0, 65535), default=8787, help="The dashboard's port on loopback.")
-@click.option("--tls", is_flag=True, help="Encrypt connections, and refuse any that lacks this cluster's key.")
+@click.option(
+    "--tls/--no-tls",
+    default=None,
+    show_default="TLS, unless --host is loopback",
+    help="Encrypt connections, and refuse any that lacks this cluster's key.",
+)
 @click.option("--folder", type=click.Path(path_type=Path), default="dask-cluster", help="New folder for client files.")
 def main(workers, threads, memory_limit, ssh_hosts, ssh_command, python, host, port, dashboard_port, tls, folder):
     """Run a Dask cluster until Ctrl-C or SIGTERM."""
     if ssh_hosts and not host:
         raise click.UsageError("--ssh needs --host: this machine's address on the network that the workers share.")
-    settings = read_settings(tls=tls)
+    settings = read_settings(tls=not is_loopback(host or LOOPBACK) if tls is None else tls)
     for signum in STOP_SIGNALS:
         if signum != signal.SIGHUP or signal.getsignal(signum) != signal.SIG_IGN:  # nohup ignores it on purpose.
             signal.signal(signum, lambda *_: sys.exit(0))

@@ -1,4 +1,6 @@
 import ast
+import graphlib
+import re
 from pathlib import Path
 
 import daskrr
@@ -46,3 +48,32 @@ def test_imports_point_down_only():
 
 def test_every_public_name_imports():
     assert all(getattr(daskrr, name) for name in daskrr.__all__)
+
+
+def modules():
+    """Each module's name, and all that it imports, inside functions too."""
+    for path in PACKAGE.rglob("*.py"):
+        if path.name != "__init__.py":
+            yield ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts), list(imported(path))
+
+
+def test_no_import_cycle():
+    imports = dict(modules())
+    graph = {
+        name: {other for own in found for other in (own, own.rpartition(".")[0]) if other in imports}
+        for name, found in imports.items()
+    }
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(imports)
+
+
+def test_models_and_algorithms_know_no_dask():
+    below = [(name, own) for name, found in modules() for own in found if own.startswith(("dask.", "distributed"))]
+    assert [pair for pair in below if pair[0].split(".")[1] in ("learn", "model", "kernels")] == []
+
+
+def test_private_names_of_dask_and_numba_stay_in_one_module_each():
+    private = re.compile(
+        r"(dask|distributed|numba)\b.*\._|numba\.core|dask\.base|dask_expr|distributed\.(http|dashboard)"
+    )
+    users = {name for name, found in modules() if any(map(private.match, found))}
+    assert users == {"daskrr.execution.internals", "daskrr.kernels.internals"}

@@ -133,7 +133,8 @@ def train(
         estimator.target_name_ = rows.roles.target
     # The estimator got the dates as dates, so only the file knows the order of day and month.
     orders = {own.name: {"day_first": own.format.day_first} for own in rows.columns if not own.format.coded}
-    model = estimator._model = replace(estimator._fitted, schema=estimator._fitted.schema.with_formats(orders))
+    schema = replace(estimator._fitted.schema.with_formats(orders), na=rows.na)
+    model = estimator._model = replace(estimator._fitted, schema=schema)
     result = {"estimator": type(estimator).__name__, "task": rows.roles.task, "rows": rows.count}
     result |= {"members": len(model.members), "seconds": round(time.monotonic() - start, 2)} | understood(model)
     if hasattr(estimator, "oob_score_"):

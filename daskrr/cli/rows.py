@@ -52,6 +52,7 @@ class LabelledRows:
     roles: Roles
     #: How the features were read.
     columns: list[Column]
+    na: tuple[str, ...]
 
     @property
     def X(self) -> Any:
@@ -101,7 +102,7 @@ def training_rows(
         raise InputError(f"Column {name!r} can be only one of --target, --weight and --drop.")
     found = data.scan([name for name in data.names if name not in dropped])
     roles = Roles(task or _infer_task(data, found, str(target)), target, weight)
-    features, notes = data.features(found, roles.names)
+    features, notes = data.features(found, [*roles.names, *data.constant_folders])
     if not features:
         raise InputError(f"{data.name} has no column left to train on. Check --drop, or pass --sep.")
     return _rows(data, found, features, roles, notes)
@@ -121,19 +122,21 @@ def _rows(data: Dataset, found: Scan, features: list[Field], roles: Roles, notes
     for text in notes:
         note(text)
     frame = found.read([*features, *roles.fields(found, data)])
-    return LabelledRows(frame, found.n_rows, roles, [field.column for field in features])
+    return LabelledRows(frame, found.n_rows, roles, [field.column for field in features], data.options.na)
 
 
 def _infer_task(data: Dataset, found: Scan, target: str) -> Task:
     marked = target in data.resolve(data.options.categorical)
-    form = feature_field(target, found.tallies[target], found.n_rows, marked, data.notation).column.format
-    if form.coded:
-        return "classification"
+    tally = found.tallies[target]
+    form = feature_field(target, tally, found.n_rows, marked, data.notation).column.format
+    if form.coded:  # Many numbers with some words among them are no labels; reading them names the first word.
+        spoiled = form.quantity == "number" and tally.has_many_numbers and "not number" in tally.first
+        return "regression" if spoiled and not marked and not tally.counts["category"] else "classification"
     if form.quantity == "date":
         raise InputError(f"The target {target!r} holds dates. Make it a number, or pass --task classification.")
-    if found.tallies[target].has_many_numbers:
+    if tally.has_many_numbers:
         return "regression"
-    column = found.read([target_field(target, found.tallies[target], data.notation)])[target]
+    column = found.read([target_field(target, tally, data.notation)])[target]
     if is_lazy(column):
         column = column.map_partitions(lambda part: part.drop_duplicates()[: _MOST_CODED_CLASSES + 1]).compute()
     return "classification" if column.nunique() <= _MOST_CODED_CLASSES and (column % 1 == 0).all() else "regression"

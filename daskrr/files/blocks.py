@@ -36,7 +36,7 @@ class Block:
     rows: np.ndarray
     last_row: int
     blank_rows: int = 0
-    has_totals: bool = False
+    total_rows: int = 0
     #: The file's own spelling of each name that was asked for.
     spelled: dict[str, str] = field(default_factory=dict)
     _cells: dict[str, Cells] = field(default_factory=dict)

@@ -13,6 +13,7 @@ from daskrr.files.options import ReadOptions
 from daskrr.files.scan import Scan, scan
 from daskrr.files.sources import find_sources, public_name
 from daskrr.table.fields import Field, feature_field, known_field, lacks_order, to_frame
+from daskrr.table.kinds import Tally
 from daskrr.table.names import find_names, listing, near_names
 from daskrr.table.schema import Column
 
@@ -50,6 +51,12 @@ class Dataset:
         header = getattr(getattr(self.readers[0], "dialect", None), "header", ())
         self.nameless = [own for own, cell in zip(self.names, header, strict=False) if cell in ("", "Unnamed: 0")]
 
+    @property
+    def constant_folders(self) -> list[str]:
+        """Columns from folders such as `run=1` that hold all the files. A model must not come to need them."""
+        shared = set.intersection(*(set(reader.source.folder_columns) for reader in self.readers))
+        return [name for name, _ in shared if name not in self.readers[0].names]
+
     def resolve(self, wanted: Iterable[str]) -> list[str]:
         """The table's own spelling of each name. Raises for one that it lacks."""
         found = _require(wanted := list(wanted), self.names, self.name)
@@ -75,7 +82,7 @@ class Dataset:
             counts, spare = tally.counts, name in self.nameless and name not in marked
             if name in others or (spare and not counts["filled"]):  # Separators at the ends of the lines.
                 continue
-            if spare and name == self.names[0] and counts["digits"] == found.n_rows and not counts["code"]:
+            if spare and name == self.names[0] and _are_row_numbers(tally, found.n_rows):
                 notes.append(f"Left out the first column of {self.name}, which has no name and holds row numbers.")
                 continue
             own = replace(notation, typed=False) if name in folders else notation
@@ -93,6 +100,14 @@ class Dataset:
                 tallies = scan([Piece(reader) for reader in self.readers], unordered, lazy=True).tallies
                 fields = [known_field(own.column, tallies.get(own.column.name)) for own in fields]
             yield block, to_frame(block.cells, fields, len(block.rows))
+
+
+def _are_row_numbers(tally: Tally, n_rows: int) -> bool:
+    """Whole numbers that don't repeat, or that start again from 0 or 1 as where tables were joined. Not years."""
+    numbers = tally.spellings["numbers"]
+    if tally.counts["digits"] < n_rows or tally.counts["code"] or any(own.startswith("-") for own in numbers):
+        return False
+    return len(numbers) >= min(n_rows, 1000) or not numbers.isdisjoint("01")
 
 
 def _require(wanted: Sequence[str], names: Sequence[str], file: str) -> dict[str, str]:

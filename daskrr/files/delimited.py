@@ -18,7 +18,7 @@ from daskrr.errors import InputError
 from daskrr.files.blocks import Block, OpenQuoteError, Piece, RowError
 from daskrr.files.dialect import find_dialect
 from daskrr.files.sources import Source
-from daskrr.files.totals import ends_with_totals
+from daskrr.files.totals import count_totals
 from daskrr.table.format import excerpt
 from daskrr.table.spelling import mask
 
@@ -102,7 +102,7 @@ class CsvReader:
         if width > 1 and (blank := _rows_of(cells, [""] * width) | _rows_of(cells, self.dialect.header)).any():
             cells, rows = cells.filter(~blank), rows[~blank]
         notation, whole = self.source.options.notation(typed=False), done == self.dialect.top_rows
-        totals = last and ends_with_totals(cells.columns, notation, whole)
+        totals = count_totals(cells.columns, notation, whole) if last else 0
         stored = dict(zip(self.names, cells[: len(rows) - totals].columns, strict=True))
         return Block(self.source, stored, rows[: len(rows) - totals], done + count, count - len(rows), totals)
 

@@ -30,11 +30,12 @@ class Scan:
 
     def count(self, block: Block) -> None:
         self.n_rows, self.last_row = self.n_rows + len(block.rows), block.last_row
-        self.blank_rows, self.total_rows = self.blank_rows + block.blank_rows, self.total_rows + block.has_totals
+        self.blank_rows, self.total_rows = self.blank_rows + block.blank_rows, self.total_rows + block.total_rows
 
     def notes(self, name: str) -> list[str]:
         blank = f"Skipped {self.blank_rows:,} blank row{'s' * (self.blank_rows > 1)} in {name}."
-        return [blank] * bool(self.blank_rows) + [f"Left out a last row of totals in {name}."] * bool(self.total_rows)
+        totals = f"Left out {self.total_rows} last row{'s' * (self.total_rows > 1)} of totals in {name}."
+        return [blank] * bool(self.blank_rows) + [totals] * bool(self.total_rows)
 
     def read(self, fields: Sequence[Field]) -> Any:
         """A pandas frame if the cells are here. Else a Dask frame, whose workers must be able to open the files."""

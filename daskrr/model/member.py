@@ -81,7 +81,7 @@ class Member:
         block = self.block
         if not (isinstance(block, np.ndarray) and block.dtype == _I4 and block.ndim == 1 and len(block) > HEADER):
             return False
-        listed = block[SCALARS:HEADER].reshape(ARRAYS, 3).tolist()
+        listed = block[SCALARS:][: 3 * ARRAYS].reshape(ARRAYS, 3).tolist()
         for (start, size, dtype), allowed in zip(listed, _ALLOWED, strict=True):
             if not (0 <= dtype < len(DTYPES) and DTYPES[dtype] in allowed and size >= 0 and start >= HEADER):
                 return False
@@ -151,7 +151,7 @@ def pack(
         tree.classes,
         weights,
         numbers,
-        gains,
+        gains.astype(np.float64, copy=False),
     )
 
     header, start = [shift, tree.values.shape[1], output, frame.n_axes, frame.originals, exponent], HEADER
@@ -159,7 +159,7 @@ def pack(
         header += [start, array.size, _PLACES[array.dtype]]
         start += -(-array.nbytes // 8) * 2
     block = np.zeros(start, np.int32)
-    block[:HEADER], raw = header, block.view(np.uint8)
+    block[: len(header)], raw = header, block.view(np.uint8)
     for array, at in zip(arrays, header[SCALARS::3], strict=True):
         if array.size:
             raw[4 * at : 4 * at + array.nbytes] = array.reshape(-1).view(np.uint8)

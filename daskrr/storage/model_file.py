@@ -109,7 +109,7 @@ def _pack_schema(schema: Schema) -> dict[str, Any]:
         | ({"code": {name: getattr(column.code, name) for name in _CODE_FIELDS}} if column.code else {})
         for column in schema.columns
     ]
-    return {"columns": columns, "named": schema.named, "constants": schema.constants}
+    return {"columns": columns, "named": schema.named, "na": schema.na, "constants": schema.constants}
 
 
 def _unpack(content: Any, version: int) -> Saved:
@@ -138,7 +138,8 @@ def _unpack_schema(entry: dict[str, Any]) -> Schema:
     columns = tuple(map(_unpack_column, entry["columns"]))
     require(columns, "columns")
     n_features = sum(1 + column.extra for column in columns)
-    return Schema(columns, bool(entry["named"]), array_in(entry, "constants", np.float64, CONSTANTS, n_features))
+    constants = array_in(entry, "constants", np.float64, CONSTANTS, n_features)
+    return Schema(columns, bool(entry["named"]), constants, na=tuple(map(str, entry.get("na", ()))))
 
 
 def _unpack_column(entry: dict[str, Any]) -> Column:

@@ -42,6 +42,13 @@ class Cells:
     def __post_init__(self) -> None:
         if self.column.dtype.kind == "c":
             raise InputError(f"Complex data not supported. Split column {self.name!r} into real and imaginary parts.")
+        if isinstance(self._arrow_type, pa.BaseExtensionType):  # Periods, intervals, UUIDs and the like.
+            self.column = _arrow(self.column).to_pandas()
+        if self.column.dtype == object and self._objects == "period":
+            self.column = pd.Series(
+                [None if pd.isna(own) else own.to_timestamp() for own in self.column], dtype="M8[us]"
+            )
+            del self._objects
         self._dates: dict[bool | None, Dates] = {}
         self._category = self.column.dtype if isinstance(self.column.dtype, pd.CategoricalDtype) else None
         if pa.types.is_dictionary(self._arrow_type):  # pandas can do little with Arrow's own kind of category.

@@ -46,6 +46,8 @@ def feature_field(name: str, tally: Tally, n_rows: int, marked: bool, notation: 
         whole = complete and not (counts["fraction"] or counts["float"])
         types = {"": "int64" if whole else "float64", BOOLEAN: "bool" if complete else "boolean"}
         dtype = (types | {SECONDS: "timedelta64[ns]"}).get(form.unit or "", TEXT)
+        if dtype == "float64" and (counts["long i"] or counts["long u"]):
+            dtype = pd.ArrowDtype(pa.uint64() if counts["long u"] else pa.int64())
     return Field(Column(name, form), dtype)
 
 
@@ -117,10 +119,12 @@ def _values(cells: Cells, field: Field) -> Any:
         text = cells.text if field.dtype == TEXT else cells.text.cast(dtype)
         return _rows(text, cells) if field.dtype == TEXT else text.to_numpy(zero_copy_only=False)[cells.codes]
     if dtype in ("string", "category"):
-        return _rows(_text(cells, field.column), cells)
+        return _rows(_text(cells, field.column, dtype == "category"), cells)
     if dtype.startswith("datetime"):
         times = pd.DatetimeIndex(read_dates(cells, form).times)
         return times.tz_localize("UTC") if form.zoned else times
+    if isinstance(field.dtype, pd.ArrowDtype):
+        return cells.column.astype(field.dtype).array
     if dtype == "int64" and cells.column.dtype.kind == "i":
         return cells.column.to_numpy(np.int64)
     values = read_quantity(cells, form)
@@ -131,20 +135,21 @@ def _values(cells: Cells, field: Field) -> Any:
     return pd.array(values, dtype) if dtype == "boolean" else values.astype(dtype, copy=False)
 
 
-def _text(cells: Cells, column: Column) -> pa.Array:
+def _text(cells: Cells, column: Column, marked: bool) -> pa.Array:
     """The spellings for the frame. A cell that the model would refuse is refused here, where its row is known."""
-    text, notation = cells.text, cells.notation
+    text, notation, form = cells.text, cells.notation, column.format
+    if not form.coded:
+        read_quantity(cells, form)
+    if not form.coded or (not marked and (notation.thousands or notation.decimal != ".")):
+        plain = text  # A frame has no notation of its own.
+        if notation.thousands or form.grouped:
+            plain = pc.replace_substring_regex(plain, rf"(\d){thousands_pattern(notation)}(\d)", r"\1\2")
+        text = pc.if_else(np.isnan(cells.numbers.values), text, pc.replace_substring(plain, notation.decimal, "."))
     if column.code:  # To the model, "NA" may be a word, and spaces may be part of one.
         own = as_text(cells.distinct)
         for spelled in (pc.utf8_trim_whitespace(own), own) if not own.equals(text) else ():
             text = pc.if_else(column.code.vocabulary.exact(spelled) >= 0, spelled, text)
-        check_values(cells, column.format, column.code)
-    elif not column.format.coded:
-        read_quantity(cells, column.format)
-        if notation.thousands:
-            text = pc.replace_substring_regex(text, rf"(\d){thousands_pattern(notation)}(\d)", r"\1\2")
-        text = pc.replace_substring(text, notation.decimal, ".")
-        text = text if not column.format.grouped else pc.replace_substring(text, ",", "")
+        check_values(cells, form, column.code)
     return text
 
 

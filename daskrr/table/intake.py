@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -141,7 +141,7 @@ def _from_dicts(X: Any) -> Table:
     """Cells stay the objects that they are, so that none changes with the others in its column."""
     import pandas as pd
 
-    if isinstance(X, Mapping) and _has_columns(X):
+    if isinstance(X, Mapping) and _has_columns(X.values()):
         return pd.DataFrame(
             {name: pd.array(own, object) if isinstance(own, list) else own for name, own in X.items()}, copy=False
         )
@@ -155,15 +155,16 @@ def _from_dicts(X: Any) -> Table:
 
 def cells_by_name(X: Any, names: list[str]) -> np.ndarray | None:
     """An array of objects, if `X` is one or more dicts that have all these keys. It is quicker than a DataFrame."""
-    rows = X if is_records(X) else [X] if isinstance(X, Mapping) and not _has_columns(X) else []
+    is_row = isinstance(X, Mapping) and not _has_columns(X.get(name) for name in names)
+    rows = X if is_records(X) else [X] * is_row
     cells = [row[name] for row in rows if isinstance(row, Mapping) for name in names if name in row]
     if not rows or len(cells) < len(rows) * len(names):
         return None
     return np.fromiter(cells, object, len(cells)).reshape(len(rows), -1)
 
 
-def _has_columns(X: Mapping[Any, Any]) -> bool:
-    return any(type(cell) not in (str, float, int) and np.ndim(cell) for cell in X.values())
+def _has_columns(cells: Iterable[Any]) -> bool:
+    return any(type(cell) not in (str, float, int) and np.ndim(cell) for cell in cells)
 
 
 def dense(table: Table) -> Table:

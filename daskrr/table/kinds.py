@@ -87,8 +87,10 @@ def count_cells(cells: Cells) -> Tally:
         filled, unit = int((~np.isnan(cells.stored_numbers.values)).sum()), cells.stored_numbers.units[0]
         tally.counts.update(dict.fromkeys(["filled", "number", "number-like", f"unit {unit}"], filled))
         tally.spellings["units"] = {unit} if filled else set()
-        if cells.column.dtype.kind not in "bi":
-            values = cells.stored_numbers.values
+        values, kind = cells.stored_numbers.values, cells.column.dtype.kind
+        if kind in "iu":  # As floats, they would lose digits.
+            tally.counts[f"long {kind}"] = int((np.abs(values) >= 2**53).any())
+        if kind not in "bi":
             tally.counts.update({"float": 1, "fraction": int((np.floor(values) < values).sum())})
     else:
         _Count(cells, tally).run()
@@ -148,8 +150,10 @@ class _Count:
         whole = is_number & (np.floor(numbers.values) == numbers.values)
         if whole.any():
             whole &= ~mask(pc.match_substring(text, self.cells.notation.decimal))
+            if (long := np.abs(numbers.values) >= 2**53).any():  # 1e+20 and inf are no codes.
+                whole &= ~long | mask(pc.match_substring_regex(text, r"\d{16}$"))
             padded = pc.and_(pc.starts_with(text, "0"), pc.greater(pc.binary_length(text), 1))
-            self.note("code", whole & plain & (mask(padded) | (np.abs(numbers.values) >= 2**53)))
+            self.note("code", whole & plain & (mask(padded) | long))
             self.note("digits", whole & plain & (self.by_row or self.cells.were_text))
         self.note("number", is_number)
         self.note("fraction", is_number & ~whole)
@@ -267,4 +271,4 @@ def _dates(name: str, tally: Tally, marked: bool, notation: Notation) -> Format:
 
 def _order_of(date_format: str | None) -> bool | None:
     """Whether a pattern that ends with the year has the day first."""
-    return {"%d": True, "%m": False}.get((date_format or "")[:2])
+    return {"%d": True, "%m": False}.get(date_format[:2]) if date_format and "%m" in date_format else None

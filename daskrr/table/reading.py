@@ -94,11 +94,19 @@ def check_values(cells: Cells, form: Format, code: TextCode, places: np.ndarray 
             advice = "Give it the words that training had. If that is a new category, pass it as None."
             option = f"If that is one of its categories, pass --categorical {cells.name!r}."
             raise misfit(cells.name, "text", cell, advice, option)
+    if form.quantity == "number" and not form.grouped and (places is None or (places == UNSEEN).any()):
+        text, numbers = cells.filled, cells.numbers  # It would have no place in the order. But 12A may be a code.
+        dressed = resembles_number(text) & ~mask(pc.match_substring_regex(text, "[A-Za-z]$"))
+        dressed &= np.isnan(_in_unit(numbers, form.unit)) | is_doubtful(text, cells.notation)
+        if dressed.any() and (cell := cells.first_spelled(dressed & (code.find(cells.distinct) == UNSEEN))):
+            raise not_a_number(cells.name, cell, form.unit, cells.notation)
     if code.padded:
-        # A number has no leading zeros, so 7 may have been 007. As text, "7" is at least itself.
+        # A number has no spare zeros, so 7 may have been 007, and 3.1 have been 3.10. As text, "7" is at least itself.
         bare = np.array([spelling in code.padded for spelling in cells.spellings], bool)
         if cell := cells.first_spelled(bare & ((code.find(cells.distinct) == SEVERAL) | ~cells.were_text)):
-            advice = "Several of them differ only in leading zeros, so keep the column as text, with its zeros."
+            advice = (
+                "Several of them differ only in leading or trailing zeros, so keep the column as text, with its zeros."
+            )
             raise misfit(cells.name, "codes", cell, advice, advice)
 
 

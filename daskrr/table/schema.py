@@ -92,6 +92,8 @@ class Schema:
     constants: np.ndarray
     #: In training: whether rows are dealt into folds by their cells, which keeps copies of a row together.
     has_copies: bool = False
+    #: The gap markers that the command was given in training, and applies to later files too.
+    na: tuple[str, ...] = ()
 
     def __getstate__(self) -> dict[str, Any]:
         return {own.name: getattr(self, own.name) for own in fields(self)}

@@ -36,8 +36,9 @@ class TextCode:
 
     @cached_property
     def padded(self) -> frozenset[str]:
-        """The whole numbers that stand for more than one level, since some have leading zeros."""
-        bare = [level.lstrip("0") or "0" for level in self.levels if level and level.isdecimal() and not self.exact]
+        """The numbers that stand for more than one level, since some have leading or trailing zeros."""
+        numerals = [own for own in self.levels if own and own.replace(".", "", 1).isdecimal() and not self.exact]
+        bare = [str(float(own)).removesuffix(".0") if "." in own else own.lstrip("0") or "0" for own in numerals]
         numbers, counts = np.unique(bare, return_counts=True)
         return frozenset(numbers[counts > 1].tolist())
 

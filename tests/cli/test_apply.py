@@ -2,6 +2,8 @@
 
 import io
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -135,3 +137,38 @@ def test_unseen_values_are_warned_of_once_and_numbers_need_categorical(run, fit,
     houses.assign(town=houses.index).to_csv("new.csv", index=False)
     assert "--categorical 'town'" in run("predict model new.csv --out -", code=2).stderr
     assert run("predict model new.csv --categorical town --out -").stderr.count("column 'town' are unseen") == 1
+
+
+def test_the_model_remembers_its_gap_markers(run, fit, houses):
+    houses.fillna(-999).to_csv("marked.csv", index=False)
+    fit("marked.csv --target price --drop sold --na -999")
+    assert run("predict model marked.csv --out -").stdout == run("predict model houses.csv --out -").stdout
+
+
+def test_a_folder_above_all_files_is_no_feature(run, fit, houses, tmp_path):
+    (tmp_path / "seed=1").mkdir()
+    houses.to_csv("seed=1/houses.csv", index=False)
+    fit("seed=1/houses.csv --target price --drop sold")
+    assert run("predict model houses.csv --out -").stdout.count("\n") == 401
+
+
+def test_words_in_a_target_of_numbers_are_an_error(fit, houses):
+    houses.assign(price=["ask", "tbd", "sold", "free", *houses["price"][4:]]).to_csv("words.csv", index=False)
+    assert "'ask' in row 2" in fit("words.csv --target price", code=2)
+
+
+def test_tune_scores_its_folds_with_the_weights(run, houses):
+    spoiled = houses.index % 2 == 0
+    houses.assign(price=houses.price.mask(spoiled, 5000), w=1.0 - spoiled).to_csv("weighted.csv", index=False)
+    line = "tune weighted.csv --target price --weight w --n-estimators 8 --seed 0 --cv 2 --grid max_depth=8 --json"
+    assert json.loads(run(line).stdout)["candidates"][0]["r2"] > 0.5
+
+
+@pytest.mark.parametrize("fault", ["ValueError", "RuntimeError"])
+def test_a_fault_of_ours_ends_with_code_1_and_a_traceback(run, fault):
+    code = (
+        f"import daskrr.cli, daskrr.learn.forest as own\ndef fail(*_): raise {fault}\nown.ForestLearner.grow = fail\n"
+    )
+    command = [sys.executable, "-c", f"{code}daskrr.cli.main()", "fit", "houses.csv", "--target=price", "--out=model"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 1 and "Traceback" in done.stderr and "in fail" in done.stderr

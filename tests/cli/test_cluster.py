@@ -1,4 +1,5 @@
 import json
+import platform
 import signal
 import socket
 import subprocess
@@ -103,3 +104,15 @@ def test_demo_compares_with_scikit_learn_on_a_loopback_cluster(run):
     assert len(errors) == 2 and max(errors) < 6
     assert "random forest" in result.stdout and "pixel_" in result.stdout
     assert "Dashboard: http://127.0.0.1:" in result.stderr
+
+
+def test_job_starts_an_adaptive_cluster_that_has_no_workers(fit):
+    with LocalCluster(n_workers=0, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as empty:
+        empty.adapt(minimum=0, maximum=1, interval="200ms")
+        assert fit(f"houses.csv --target price --scheduler {empty.scheduler_address}")["members"] == 6
+
+
+def test_scheduler_with_another_python_is_named(fit, cluster, monkeypatch):
+    monkeypatch.setattr(platform, "python_version_tuple", lambda: ("3", "99", "0"))
+    message = fit(f"houses.csv --target price --scheduler {cluster.scheduler_address}", code=4)
+    assert "this client runs Python 3.99" in message

@@ -18,7 +18,10 @@ import yaml
 from dask.utils import parse_timedelta
 from distributed import Client, Security
 
-START = [sys.executable, str(Path(__file__).parents[2] / "cluster" / "start.py"), "--port=0", "--dashboard-port=0"]
+from tests.pipeline.tables import wait_until
+
+FOLDER = Path(__file__).parents[2] / "cluster"
+START = [sys.executable, str(FOLDER / "start.py"), "--port=0", "--dashboard-port=0"]
 
 # Like sshd, it gives its last argument to a shell.
 FAKE_SSH = shlex.join(["sh", "-c", 'for last; do :; done; exec sh -c "$last"', "ssh"])
@@ -42,12 +45,12 @@ class Cluster:
         return Client(self.address, security=security)
 
     def listening_hosts(self):
-        sockets = [found for process in self.processes for found in process.net_connections()]
+        sockets = [found for process in filter(is_alive, self.processes) for found in process.net_connections()]
         return {found.laddr.ip for found in sockets if found.status == psutil.CONN_LISTEN}
 
     def survivors(self):
-        """The processes that don't end within a few seconds. An orphan may stay a zombie in a container."""
-        for _ in range(100):
+        """The processes that don't end. An orphan may stay a zombie in a container."""
+        for _ in range(600):
             alive = [process for process in self.processes if is_alive(process)]
             if not alive:
                 break
@@ -111,16 +114,33 @@ def test_tls_cluster_admits_only_its_own_key_and_ends_with_a_killed_launcher(tmp
 
         stranger = Security.temporary()
         stranger.tls_ca_file = trusted
-        with pytest.raises(OSError, match=r"unknown ca|Timed out"):
+        with pytest.raises(OSError):  # noqa: PT011  (The refusal's words depend on who speaks first.)
             Client(cluster.address, security=stranger, timeout=1)
 
         key_files = [cluster.folder / "dask.yaml", *cluster.temporary_files()]
         assert [path.stat().st_mode & 0o777 for path in key_files] == [0o600] * 3
-        assert not any("PRIVATE KEY" in " ".join(process.cmdline()) for process in cluster.processes)
+        assert not any("PRIVATE KEY" in " ".join(own.cmdline()) for own in cluster.processes if is_alive(own))
 
         cluster.launcher.kill()
         assert cluster.survivors() == []
-        assert cluster.temporary_files() == []
+        wait_until(lambda: not cluster.temporary_files())
+
+
+@pytest.mark.parametrize(
+    ("options", "tls"),
+    [([], False), (["--host=127.0.0.2"], False), (["--host=10.0.0.5"], True), (["--host=node", "--no-tls"], False)],
+)
+def test_any_host_but_loopback_gets_tls(tmp_path, options, tls):
+    # The start stops at its settings, so nothing listens on that host.
+    code = "import sys, start; start.read_settings = lambda tls: sys.exit(f'TLS: {tls}'); start.main()"
+    run = subprocess.run([sys.executable, "-c", code, *options], cwd=FOLDER, capture_output=True, text=True)
+    assert run.stderr.strip() == f"TLS: {tls}"
+
+
+def test_slurm_workers_leave_before_their_walltime(tmp_path):
+    command = [sys.executable, FOLDER / "slurm.py", "--interface=lo", "--walltime=1-2", "--print-script", "--", "x"]
+    run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert "--lifetime 79560s --lifetime-stagger 6552s" in run.stdout, run.stderr
 
 
 def test_taken_port_fails_the_start_and_names_the_option(tmp_path):

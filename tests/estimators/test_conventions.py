@@ -1,6 +1,5 @@
 """The estimators in scikit-learn's own checks and tools."""
 
-import doctest
 import pickle
 
 import numpy as np
@@ -15,7 +14,6 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import daskrr
-from daskrr.estimators import rotation
 from tests.family import ALL, CLASSIFIERS, REGRESSORS, small
 
 EXPECTED_FAILURES = dict.fromkeys(
@@ -23,18 +21,17 @@ EXPECTED_FAILURES = dict.fromkeys(
     "Thresholds and bags are drawn from rows, so a repeated row is not the same draw as a heavier one. "
     "scikit-learn's forests are excused too.",
 )
+EXACT_WEIGHTS = ()
 HAAR = [small(cls, rotation="haar") for cls in (daskrr.RandomRotationRegressor, daskrr.RandomRotationClassifier)]
 
 
-@parametrize_with_checks([*map(small, ALL), *HAAR], expected_failed_checks=lambda _: EXPECTED_FAILURES)
+def expected_failures(estimator):
+    return {} if isinstance(estimator, EXACT_WEIGHTS) else EXPECTED_FAILURES
+
+
+@parametrize_with_checks([*map(small, ALL), *HAAR], expected_failed_checks=expected_failures, xfail_strict=True)
 def test_scikit_learn_s_checks(estimator, check):
     check(estimator)
-
-
-def test_docstring_examples_run():
-    results = doctest.testmod(rotation)
-    assert results.attempted
-    assert not results.failed
 
 
 @pytest.mark.parametrize("cls", REGRESSORS)

@@ -423,3 +423,24 @@ def test_a_column_that_was_empty_may_hold_anything_later():
     X, y, _ = table(300)
     model = small(daskrr.RandomRotationRegressor).fit(X.assign(note=None), y)
     assert np.array_equal(model.predict(X.assign(note="late")), model.predict(X.assign(note=1.5)))
+
+
+def test_a_number_in_another_notation_is_refused_where_words_are_allowed():
+    cells = [str(100 * i) for i in range(100)] * 2 + ["low", "high", "broken", "late"]
+    model = daskrr.RandomRotationRegressor(3).fit(pd.DataFrame({"a": cells}), np.arange(204.0) % 100)
+    assert model.predict({"a": "5550"})[0] == pytest.approx(55, abs=10)
+    for cell in "5,550", "$5550":
+        with pytest.raises(ValueError, match="Column 'a' holds numbers"):
+            model.predict({"a": cell})
+
+
+def test_a_float_cannot_stand_for_either_of_two_versions():
+    model = daskrr.RandomRotationRegressor(3).fit(pd.DataFrame({"a": ["3.1", "3.10", "3.9"] * 20}), [0, 1, 2] * 20)
+    with pytest.raises(ValueError, match="trailing zeros"):
+        model.predict(pd.DataFrame({"a": [3.1]}))
+
+
+def test_a_dict_is_one_row_whatever_its_other_keys_hold():
+    quarters = pd.period_range("2000Q1", periods=40, freq="Q")
+    model = daskrr.RandomRotationRegressor(3).fit(X := pd.DataFrame({"a": quarters}), np.arange(40.0))
+    assert model.predict({"a": quarters[7], "tags": ["x", "y"]}).tolist() == model.predict(X[7:8]).tolist()

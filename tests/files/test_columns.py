@@ -2,6 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import daskrr
+
 
 @pytest.fixture
 def column(read):
@@ -122,3 +124,24 @@ def test_gap_words_are_gaps_unless_that_is_turned_off(column):
     assert column(["EU", "NA", "None"]).isna().tolist() == [False, True, False]
     assert column(["EU", "NA"], default_na=False).tolist() == ["EU", "NA"]
     assert column(["1", "NA", "None", "-", "n.a."]).count() == 1
+
+
+def test_large_numbers_are_not_codes(read):
+    assert read("a,b\n1,1\n1e+20,2\n")["a"].tolist() == [1, 1e20]
+    with pytest.raises(ValueError, match="'inf' in row 3"):
+        read("a,b\n1,1\ninf,2\n")
+
+
+def test_numbers_among_many_words_follow_the_files_notation(read):
+    cells = [f"{i},5" for i in range(40)] + ["low", "high", "broken", "late"]
+    table = read("a;b\n" + "".join(f"{cell};1\n" for cell in cells), decimal=",")
+    assert table["a"].tolist() == [cell.replace(",", ".") for cell in cells]
+
+
+def test_parquet_keeps_long_integers_periods_and_intervals(tmp_path):
+    frame = pd.DataFrame({"id": pd.array([2**60 + 1, None, 5], "Int64"), "span": pd.interval_range(0, 3)})
+    frame.assign(quarter=pd.period_range("2024Q1", periods=3, freq="Q")).to_parquet(tmp_path / "a.parquet")
+    table = daskrr.read_table(tmp_path / "a.parquet")
+    assert table["id"][0] == 2**60 + 1
+    assert table["span"].tolist() == ["(0, 1]", "(1, 2]", "(2, 3]"]
+    assert table["quarter"][1] == pd.Timestamp("2024-04-01")

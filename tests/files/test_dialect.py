@@ -162,3 +162,25 @@ def test_empty_line_is_a_gap_when_there_is_one_column(read):
 def test_impossible_option_is_named(options):
     with pytest.raises(ValueError, match=f"--{next(iter(options))}"):
         ReadOptions(**options)
+
+
+@pytest.mark.parametrize("last", ["72,441,All\n", "72,441,Total 2024\n", "72,441,Total (12 rows)\n6,36.75,Average\n"])
+def test_sums_with_any_label_and_statistics_below_them_are_left_out(read, last):
+    with pytest.warns(UserWarning, match="totals"):
+        pd.testing.assert_frame_equal(read(CLEAN + last), read(CLEAN))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "brand,litres,remark\nEsso,3,\nShell,5,\nAral,4,\nAvia,6,\nTotal,2,\n",
+        "brand,litres,price\nEsso,3,1.5\nShell,5,1.6\nAral,4,1.4\nAvia,6,1.7\nTotal Energies,2,\n",
+        "a,b\n1,2\n1,1\n2,1\n4,4\n",
+    ],
+)
+def test_an_ordinary_last_row_is_not_taken_for_totals(read, text):
+    assert len(read(text)) == text.count("\n") - 1
+
+
+def test_a_nameless_first_column_of_years_stays(read):
+    assert read(",x\n2019,1\n2019,2\n2020,3\n")["column0"].tolist() == [2019, 2019, 2020]

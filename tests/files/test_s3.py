@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import cloudpickle
 import fsspec
 import pandas as pd
 import pytest
@@ -56,3 +57,20 @@ def test_command_reads_and_writes_objects(options, monkeypatch):
         assert done.returncode == 0 and "hunter2" not in done.stdout + done.stderr, done.stderr
     found = pd.read_parquet("s3://bucket/out.parquet", storage_options=options)
     assert found.prediction.tolist() == daskrr.load("s3://bucket/model", options).predict(sample()).tolist()
+
+
+def test_secrets_in_the_settings_stay_out_of_tasks(options, monkeypatch):
+    sample().to_csv("s3://bucket/rows.csv", index=False, storage_options=options)
+    monkeypatch.setitem(fsspec.config.conf, "s3", options)
+    table = daskrr.read_table("s3://bucket/rows.csv", lazy=True)
+    assert len(table) == len(sample())
+    assert b"hunter2" not in cloudpickle.dumps([table, dict(table.optimize().dask)])
+
+
+def test_a_checkpoint_makes_no_bucket(options, monkeypatch):
+    monkeypatch.setitem(fsspec.config.conf, "s3", options)
+    model, X = daskrr.RandomRotationRegressor(2), sample()[["x"]]
+    with pytest.raises(OSError, match="checkpoint"):
+        model.set_params(checkpoint="s3://absent/points").fit(X, X["x"])
+    assert fsspec.filesystem("s3").ls("", refresh=True) == ["bucket"]
+    assert model.set_params(checkpoint="s3://bucket/points").fit(X, X["x"]).checkpoint_path_

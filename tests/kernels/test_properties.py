@@ -1,12 +1,14 @@
 """Kernels against `naive`, on generated tables. `test_builds.py` runs this file again under other builds."""
 
 from dataclasses import dataclass
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from daskrr.kernels.applying.packing import HEADER
 from daskrr.kernels.applying.scale import FACTOR
 from daskrr.kernels.growing.leaves import leaf_means, node_means
 from daskrr.kernels.growing.probe import add_moments, add_residuals, add_slopes
@@ -17,8 +19,9 @@ from daskrr.learn.growing import grow_splits, set_leaves
 from daskrr.learn.importances import tree_gains
 from daskrr.learn.plan import PilotResult, Plan, Style, TreeParameters
 from daskrr.learn.shard import make_shard
+from daskrr.model import member
 from daskrr.model.group import Group
-from daskrr.model.member import pack
+from daskrr.model.member import Member, pack
 from daskrr.model.tree import Frame, Tree
 from daskrr.table.encoded import Encoded
 from daskrr.table.scaling import apply_scaling, learn_scaling, unscaled
@@ -100,6 +103,42 @@ def test_a_node_is_split_if_and_only_if_it_has_an_allowed_split(case, min_leaf, 
             assert not pure
             assert min(left.sum(), (~left).sum()) >= min_leaf
             assert min(case.weights[rows][side].sum() for side in (left, ~left)) >= limits["min_weight"]
+
+
+@settings(quick, max_examples=25)
+@given(cases(rows=(600, 2500), columns=(1, 4)), st.sampled_from([2, 5, 40, 300]))
+def test_nodes_that_are_sampled_keep_their_least_rows(case, min_leaf):
+    case.y[: len(case.y) // 400] = case.classes - 1 if case.classes else 1e4  # Rows that a split would cut off alone.
+    tree, leaf_of_row = case.grow(min_samples_leaf=min_leaf)
+    assert np.array_equal(leaf_of_row, naive.leaves(tree, case.Z))
+    assert np.bincount(leaf_of_row).min() >= min_leaf
+
+
+@quick
+@given(cases(), st.sampled_from([32, 0]), st.booleans())
+def test_a_packed_tree_sends_rows_to_the_same_leaves(case, word_bits, renumber):
+    tree, leaf_of_row = case.grow()
+    with patch.object(member, "WORD_BITS", word_bits):
+        packed = pack(case.frame, tree, np.zeros(case.p), renumber=renumber)
+    group = Group([packed], case.features.shape[1])
+    leaves = group.leaves(group.widen(case.features))[:, 0]
+    assert packed.is_sound(case.p)
+    assert np.array_equal(packed.tree.weights[naive.leaves(packed.tree, case.Z)], tree.weights[leaf_of_row])
+    assert np.array_equal(leaves, naive.leaves(packed.tree, case.Z) if renumber else leaf_of_row)
+
+
+@settings(quick, max_examples=300)
+@given(cases(rows=(2, 12), columns=(1, 2)), st.data())
+def test_a_block_with_a_wrong_number_is_refused_or_safe_to_follow(case, data):
+    """Under bounds checks, a stray index raises."""
+    block = pack(case.frame, case.grow()[0], np.zeros(case.p)).block
+    at = data.draw(st.integers(0, min(len(block), HEADER + 8) - 1))
+    block[at] ^= 1 << data.draw(st.sampled_from([0, 1, 2, 3, 5, 6, 7, 8, 20]))
+    spoiled, outputs = Member(block), case.dense.shape[1]
+    if spoiled.is_sound(case.p) and spoiled.adds_within(outputs):
+        group = Group([spoiled], case.features.shape[1])
+        group.add(group.widen(case.features), np.zeros((len(case.y), outputs)))
+        assert 0 <= group.leaves(group.widen(case.features)).max() < spoiled.n_leaves
 
 
 @quick

@@ -8,6 +8,7 @@ import pytest
 
 from daskrr import RandomRotationClassifier, RandomRotationRegressor
 from daskrr.storage.archive import MAGIC
+from daskrr.storage.checkpoint import clear_checkpoint
 from tests.family import small
 from tests.pipeline.tables import SMALL_SHARDS, alone, assert_left_clean, assert_same, fit_watched, lazy, mixed, numbers
 
@@ -69,3 +70,10 @@ def test_unwritable_checkpoint_fails_before_any_work(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(OSError, match="checkpoint is not a folder that can be written"):
         small(RandomRotationRegressor, checkpoint=tmp_path / "file").fit(*numbers())
+
+
+def test_fit_goes_on_when_another_job_clears_their_shared_checkpoint(client, tmp_path):
+    X, y = numbers()
+    model = small(RandomRotationRegressor, n_estimators=200, checkpoint=tmp_path)
+    fit_watched(model, X, y, client, lambda: clear_checkpoint(str(next(tmp_path.iterdir()))))
+    assert_same(model, alone(small(RandomRotationRegressor, n_estimators=200), X, y), X)

@@ -1,4 +1,7 @@
+import os
 import pickle
+import subprocess
+import sys
 import tracemalloc
 import warnings
 from datetime import date
@@ -177,3 +180,20 @@ def test_lazy_results_go_to_parquet_whatever_the_labels(tmp_path, labels):
         found, expected = pd.read_parquet(tmp_path / method).to_numpy(), getattr(model, method)(X)
         assert found.reshape(expected.shape).tolist() == expected.tolist()
     assert pd.read_parquet(tmp_path / "predict_proba").columns.tolist() == list(map(str, labels))
+
+
+PLANNED_ARRAYS = """
+import dask.array as da, numpy as np, daskrr
+X = np.random.default_rng(0).normal(size=(300, 4))
+lazy = da.from_array(X, (70, 4))
+model = daskrr.RandomRotationClassifier(4, random_state=0)
+expected = model.fit(X, X[:, 0] > 0).predict_proba(X)
+assert np.array_equal(model.fit(lazy, lazy[:, 0] > 0).predict_proba(lazy).compute(), expected)
+print((model.predict(lazy) == (lazy[:, 0] > 0)).mean().compute() == model.score(X, X[:, 0] > 0))
+"""
+
+
+def test_arrays_work_under_query_planning():
+    environment = os.environ | {"DASK_ARRAY__QUERY_PLANNING": "True"}
+    done = subprocess.run([sys.executable, "-c", PLANNED_ARRAYS], env=environment, capture_output=True, text=True)
+    assert done.stdout == "True\n", done.stderr

@@ -3,6 +3,7 @@ import stat
 
 import fsspec
 import pytest
+from fsspec.implementations.memory import MemoryFileSystem
 
 from daskrr.storage.atomic import atomic_write, check_writable
 
@@ -71,3 +72,28 @@ def test_pipe_is_written_to_and_not_replaced(tmp_path):
         with atomic_write(pipe) as file:
             file.write(b"new")
         assert (reader.read(), pipe.is_fifo()) == (b"new", True)
+
+
+class Stubborn(MemoryFileSystem):
+    """As in WebHDFS, a move onto a file that exists does nothing."""
+
+    protocol = "stubborn"
+
+    @classmethod
+    def _strip_protocol(cls, path):
+        return super()._strip_protocol(path.removeprefix("stubborn://"))
+
+    def mv(self, source, target):
+        if not self.exists(target):
+            self.store[target] = self.store.pop(source)
+
+
+@pytest.mark.parametrize("url", ["stubborn://{}/model", "memory://{}/model[1]"])
+def test_remote_file_is_replaced_whatever_its_back_end_moves(tmp_path, url):
+    fsspec.register_implementation("stubborn", Stubborn, clobber=True)
+    url = url.format(tmp_path)
+    for contents in b"old", b"new":
+        check_writable(url)
+        with atomic_write(url) as file:
+            file.write(contents)
+    assert folder_contents(url) == [b"new"]

@@ -20,7 +20,7 @@ SHIFT, WIDTH, OUTPUT, N_AXES, ORIGINALS, WEIGHT_EXPONENT, SCALARS = range(7)
 #: Then, for each of these arrays, where it starts (in words of 4 bytes), its length, and its place in `DTYPES`.
 SPLITS, AXES, COLUMNS, LOADINGS, VALUES, SCALES, STARTS, CLASSES, WEIGHTS, NUMBERS, GAINS, ARRAYS = range(12)
 DTYPES = tuple(map(np.dtype, ("<f8", "<f4", "<i4", "<u1", "<u2", "<f2")))
-HEADER = SCALARS + 3 * ARRAYS
+HEADER = SCALARS + 3 * ARRAYS + 1  # Arrays start at multiples of 8 bytes.
 
 
 @inline

@@ -17,7 +17,9 @@ BATCH_ROWS = 128
 def _child(words: I32, axes: I32, apart: bool, shift: int, node: int, features: F32, start: int) -> int:
     word = np.int64(np.uint32(words[node + 1]))
     axis = axes[node >> 1] if apart else (word & ((1 << shift) - 4)) >> 2
-    goes_right = not features[start + axis] <= recast(words[node])  # So spelled, it is the carry flag: no NaN gets here.
+    goes_right = not features[start + axis] <= recast(
+        words[node]
+    )  # So spelled, it is the carry flag: no NaN gets here.
     return (word >> shift) + (word & 3 & mask_of(goes_right))
 
 
