@@ -81,6 +81,7 @@ class RandomRotationRegressor(AveragedRegressor, Ensemble):
 
     Examples
     --------
+    >>> from daskrr import RandomRotationRegressor
     >>> from sklearn.datasets import make_friedman1
     >>> X, y = make_friedman1(2000, random_state=0)
     >>> RandomRotationRegressor(random_state=0).fit(X[:1500], y[:1500]).score(X[1500:], y[1500:]) > 0.9
@@ -173,6 +174,7 @@ class RandomRotationClassifier(AveragedClassifier, Ensemble):
 
     Examples
     --------
+    >>> from daskrr import RandomRotationClassifier
     >>> from sklearn.datasets import load_breast_cancer
     >>> X, y = load_breast_cancer(return_X_y=True)
     >>> RandomRotationClassifier(random_state=0).fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.93

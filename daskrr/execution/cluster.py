@@ -155,7 +155,7 @@ def _join_pieces(pieces: list[bytes]) -> Any:
 
 @dataclass(frozen=True, eq=False)
 class _Result:
-    """Reaches the client with one copy. By way of the scheduler, Dask's own pickling copies each array several times."""
+    """Reaches the client with one copy. By way of the scheduler, Dask's own pickling copies each array many times."""
 
     content: Any
 

@@ -22,7 +22,7 @@ _LEAST_SUMMED = 7
 
 
 def count_totals(columns: Sequence[pa.ChunkedArray], notation: Notation, whole: bool) -> int:
-    """The number of last rows that sum up the others. If those are not the `whole` table, a total is at least theirs."""
+    """How many last rows sum up the others. If those are not the `whole` table, a total is at least theirs."""
     for count in range(1, min(6, len(columns[0]) - 2)):
         if _ends_with_totals(columns, notation, whole):
             return count
@@ -43,7 +43,7 @@ def _ends_with_totals(columns: Sequence[pa.ChunkedArray], notation: Notation, wh
     for j, new in zip(words, is_new, strict=False):
         if new and (label := _LABEL.fullmatch(last[j])):
             alone, among_quantities = len(words) == 1, resembles_quantity(columns[j][-4:-1].to_pylist()).all()
-            bare = alone and not label[1].strip(" :.") and (emptied > 1 or emptied and not is_quantity.any())
+            bare = alone and not label[1].strip(" :.") and (emptied > 1 or (emptied and not is_quantity.any()))
             return bool(any(summed) or bare or among_quantities)
     sums = sum(count >= _LEAST_SUMMED for count in summed)
     return whole and len(words) <= 1 and all(is_new) and 2 * sums > len(summed) and sums + (emptied > 0) > 1

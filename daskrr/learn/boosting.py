@@ -59,7 +59,7 @@ class BoostingLearner(Learner):
             raise InputError(f"y has {target.width} outputs, but boosting takes one. Fit a model for each.")
 
     def pilot(self, runner: Runner, table: TrainingSet, seed: int) -> PilotResult:
-        """Boosting fits the same noise again and again, so it needs larger leaves than a forest, where there is room."""
+        """Boosting fits the same noise again and again, so it needs larger leaves than a forest, given room."""
         found, loss = super().pilot(runner, table, seed), self._loss(table)
         size = min(_LEAF_FACTOR * found.leaf_size, _LARGEST_LEAF)
         if isinstance(loss, Quantile):

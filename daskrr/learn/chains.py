@@ -100,7 +100,7 @@ def _fit_step(
     rng: np.random.Generator,
     wide: list[np.ndarray],
 ) -> tuple[Member, np.ndarray]:
-    """The member for a round and an output, and each row's step. Splits come from a draw of the rows, values from all."""
+    """The member for a round and an output, and each row's step. Splits come from some rows, values from all."""
     plan, style, width = rounds.plan, rounds.plan.style_for(place[0]), chain.shard.data.features.shape[1]
     mass = chain.weight if gradients.hessian is None else weighted(gradients.hessian, chain.weight)
     frame, bag = draw_frame(plan, style, place[0], rng), _draw_bag(chain, rounds.subsample, gradients, mass, rng)

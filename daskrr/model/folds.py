@@ -4,6 +4,7 @@ A `Fold` passes some rows through a model's members in order, a group at a time,
 does not know where the rows are: `pipeline.apply` runs any fold at once, on a runner, or lazily.
 """
 
+import copy
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -60,6 +61,11 @@ class Fold(Protocol):
 
     def finish(self, model: Model, part: Any, state: Any) -> Any:
         """The result so far. It leaves `state` as it is."""
+
+
+def advance(model: Model, fold: Fold, group: Group, part: Any, state: Any) -> Any:
+    """One step as a task. Dask may run it again, so it leaves `state` as it is."""
+    return fold.step(model, group, part, copy.deepcopy(state))
 
 
 @dataclass(eq=False)

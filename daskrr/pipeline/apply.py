@@ -1,6 +1,5 @@
 """Run a fold over a model's members: at once on rows in memory, on parts that a runner holds, or lazily."""
 
-import copy
 import warnings
 from collections.abc import Sequence
 from itertools import pairwise
@@ -10,8 +9,7 @@ import numpy as np
 
 from daskrr.execution.runner import Handle, Runner, fetch, local_threads
 from daskrr.model.base import Model
-from daskrr.model.folds import Fold, Selected
-from daskrr.model.group import Group
+from daskrr.model.folds import Fold, Selected, advance
 from daskrr.table.intake import is_lazy, take_rows
 
 #: Fewer walks than this (rows × members) end sooner than a thread pool starts.
@@ -49,11 +47,6 @@ def apply_on(runner: Runner, model: Model, fold: Fold, parts: Sequence[Handle]) 
         shared = bare, held, runner.put("members", group)
         states = runner.map("score", advance, [(*shared, *own) for own in zip(parts, states, strict=True)])
     return fetch(runner, "scores", _finish, [(bare, held, *own) for own in zip(parts, states, strict=True)])
-
-
-def advance(model: Model, fold: Fold, group: Group, part: Any, state: Any) -> Any:
-    """One step as a task. Dask may run it again, so it leaves `state` as it is."""
-    return fold.step(model, group, part, copy.deepcopy(state))
 
 
 def _finish(model: Model, fold: Fold, part: Any, state: Any) -> Any:

@@ -18,9 +18,8 @@ from daskrr.execution.checks import pinned
 from daskrr.execution.internals import as_classic, in_task, like, meta_of, unfused
 from daskrr.execution.runner import active_client
 from daskrr.model.base import Model
-from daskrr.model.folds import Fold, Selected
+from daskrr.model.folds import Fold, Selected, advance
 from daskrr.model.group import Group
-from daskrr.pipeline.apply import advance
 from daskrr.pipeline.parts import by_rows
 from daskrr.table.encoded import Encoded
 

@@ -14,7 +14,7 @@ from daskrr.version import __version__
 
 
 class Checkpoint:
-    """One fit's subfolder. Only the client reads and writes it. Another run of the same job may remove it at any time."""
+    """One fit's subfolder. Only the client reads and writes it. Another run of the job may remove it at any time."""
 
     def __init__(self, root: str | os.PathLike[str], identity: Any) -> None:
         """`identity` is whatever decides the members; its `repr` names the subfolder."""

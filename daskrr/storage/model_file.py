@@ -71,7 +71,7 @@ def read_model(path: str | os.PathLike[str], storage_options: StorageOptions = N
 
 
 def _read_whole(file: IO[bytes]) -> Any:
-    """Into one buffer, which the members will view. Any other file, such as a table given by mistake, is not read on."""
+    """Into one buffer, which the members will view. Any other file, such as a table given in error, is not read on."""
     start = file.read(len(MAGIC))
     if start != MAGIC or not file.seekable():
         return start + file.read() if start == MAGIC else start

@@ -114,7 +114,7 @@ def test_tls_cluster_admits_only_its_own_key_and_ends_with_a_killed_launcher(tmp
 
         stranger = Security.temporary()
         stranger.tls_ca_file = trusted
-        with pytest.raises(OSError):  # noqa: PT011  (The refusal's words depend on who speaks first.)
+        with pytest.raises(OSError):
             Client(cluster.address, security=stranger, timeout=1)
 
         key_files = [cluster.folder / "dask.yaml", *cluster.temporary_files()]

@@ -4,7 +4,7 @@ from scipy import special
 from sklearn import metrics
 
 from daskrr.kernels.applying.link import exponentiate, logistic, softmax, take_logarithms
-from daskrr.learn.losses import make_loss, quantiles, weighted
+from daskrr.learn.losses import LeafSums, make_loss, quantiles, weighted
 
 N = 301
 rng = np.random.default_rng(0)
@@ -22,7 +22,7 @@ def steps_of(loss, y, scores, weight):
     found = []
     for gradients in loss.gradients(y, scores, weight):
         hessian = np.ones(N) if gradients.hessian is None else gradients.hessian
-        sums = [np.bincount(GROUPS, weighted(values, weight)) for values in (gradients.descent, hessian)]
+        sums = [np.bincount(GROUPS, weighted(values, weight)) for values in (gradients.gradient, hessian)]
         found.append(loss.steps(gradients, LeafSums(GROUPS, *sums), weight))
     return np.array(found)
 
