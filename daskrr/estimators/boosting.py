@@ -168,6 +168,7 @@ class RandomRotationBoostingRegressor(Regressor, Boosting):
 
     Examples
     --------
+    >>> from daskrr import RandomRotationBoostingRegressor
     >>> from sklearn.datasets import make_friedman1
     >>> X, y = make_friedman1(2000, random_state=0)
     >>> RandomRotationBoostingRegressor(random_state=0).fit(X[:1500], y[:1500]).score(X[1500:], y[1500:]) > 0.9
@@ -267,6 +268,7 @@ class RandomRotationBoostingClassifier(Classifier, Boosting):
 
     Examples
     --------
+    >>> from daskrr import RandomRotationBoostingClassifier
     >>> from sklearn.datasets import load_breast_cancer
     >>> X, y = load_breast_cancer(return_X_y=True)
     >>> RandomRotationBoostingClassifier(random_state=0).fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.93

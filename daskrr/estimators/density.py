@@ -51,6 +51,7 @@ class RandomRotationDensity(Estimator):
 
     Examples
     --------
+    >>> from daskrr import RandomRotationDensity
     >>> import numpy as np
     >>> X = np.random.default_rng(0).normal(size=(2000, 2))
     >>> model = RandomRotationDensity(random_state=0).fit(X)

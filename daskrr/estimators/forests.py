@@ -79,6 +79,7 @@ class RandomForestRegressor(AveragedRegressor, Ensemble):
 
     Examples
     --------
+    >>> from daskrr import RandomForestRegressor
     >>> from sklearn.datasets import make_friedman1
     >>> X, y = make_friedman1(2000, random_state=0)
     >>> RandomForestRegressor(random_state=0).fit(X[:1500], y[:1500]).score(X[1500:], y[1500:]) > 0.85
@@ -162,6 +163,7 @@ class RandomForestClassifier(AveragedClassifier, Ensemble):
 
     Examples
     --------
+    >>> from daskrr import RandomForestClassifier
     >>> from sklearn.datasets import load_breast_cancer
     >>> X, y = load_breast_cancer(return_X_y=True)
     >>> RandomForestClassifier(random_state=0).fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.93
@@ -242,6 +244,7 @@ class ExtraTreesRegressor(AveragedRegressor, Ensemble):
 
     Examples
     --------
+    >>> from daskrr import ExtraTreesRegressor
     >>> from sklearn.datasets import make_friedman1
     >>> X, y = make_friedman1(2000, random_state=0)
     >>> ExtraTreesRegressor(random_state=0).fit(X[:1500], y[:1500]).score(X[1500:], y[1500:]) > 0.85
@@ -327,6 +330,7 @@ class ExtraTreesClassifier(AveragedClassifier, Ensemble):
 
     Examples
     --------
+    >>> from daskrr import ExtraTreesClassifier
     >>> from sklearn.datasets import load_breast_cancer
     >>> X, y = load_breast_cancer(return_X_y=True)
     >>> ExtraTreesClassifier(random_state=0).fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.93

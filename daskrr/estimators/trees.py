@@ -95,6 +95,7 @@ class DecisionTreeRegressor(SingleTree, AveragedRegressor):
 
     Examples
     --------
+    >>> from daskrr import DecisionTreeRegressor
     >>> from sklearn.datasets import make_friedman1
     >>> X, y = make_friedman1(2000, random_state=0)
     >>> DecisionTreeRegressor(random_state=0).fit(X[:1500], y[:1500]).score(X[1500:], y[1500:]) > 0.6
@@ -157,6 +158,7 @@ class DecisionTreeClassifier(SingleTree, AveragedClassifier):
 
     Examples
     --------
+    >>> from daskrr import DecisionTreeClassifier
     >>> from sklearn.datasets import load_breast_cancer
     >>> X, y = load_breast_cancer(return_X_y=True)
     >>> DecisionTreeClassifier(random_state=0).fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.88

@@ -1,28 +1,15 @@
-"""The link's and the density's kernels against SciPy."""
+"""The density's kernels against SciPy."""
 
 import numpy as np
 import pytest
-from scipy import special, stats
+from scipy import stats
 
 from daskrr.kernels import density
-from daskrr.kernels.applying.link import exponentiate, logistic, softmax, take_logarithms
 from daskrr.model.density import leaf_boxes
 from daskrr.model.tree import NO_FLOATS, Tree
 from tests.kernels import naive
 
 P = 3
-
-
-def test_links_match_scipy_from_the_least_scores_to_the_greatest():
-    scores = np.random.default_rng(0).normal(size=(200, 4)) * np.logspace(-8, 2, 200)[:, None]
-    np.testing.assert_allclose(logistic(scores), special.expit(scores), rtol=1e-12)
-    np.testing.assert_allclose(softmax(scores, 1), special.softmax(scores, 1), rtol=1e-12, atol=1e-300)
-    values = scores.copy()
-    exponentiate(values)
-    np.testing.assert_allclose(values, np.exp(scores), rtol=1e-12)
-    take_logarithms(values)
-    np.testing.assert_allclose(values, scores, atol=1e-11)
-    assert logistic(np.array([-1e9, 1e9])).tolist() == pytest.approx([0, 1])
 
 
 @pytest.fixture(params=range(4))
