@@ -1,6 +1,7 @@
 """What the estimators share whose members are grown apart and averaged."""
 
 import os
+import warnings
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
@@ -64,16 +65,18 @@ class Averaged(Estimator):
             name = "ccp_alpha" if given["ccp_alpha"] else "criterion='poisson'"
             raise InputError(f"{name} needs exact search. Pass splitter='best'.")
         bootstrap = bool(given["oob_score"]) if bootstrap == "auto" else bootstrap
-        balanced = given.get("class_weight") == "balanced_subsample"
-        bagging = Bagging(bootstrap, given["max_samples"], self._draws_by_weight, balanced)
+        balanced, spared = given.get("class_weight") == "balanced_subsample", 0.15 * bool(given["oob_score"])
+        bagging = Bagging(bootstrap, given["max_samples"], self._draws_by_weight, balanced, spared)
         return ForestLearner(tree_parameters(given, bagging=bagging), given["n_estimators"])
 
     def _attributes(self, outcome: Outcome) -> dict[str, Any]:
         own = {"_origin": outcome.origin, "min_samples_leaf_": outcome.leaf_size}
         if outcome.out_of_bag is None:
             return own
-        prediction, y, classes = outcome.out_of_bag.prediction, outcome.out_of_bag.y, outcome.model.target.classes
+        (prediction, y), classes = outcome.out_of_bag, outcome.model.target.classes
         scored = ~np.isnan(prediction[:, 0])
+        if not scored.any():
+            warnings.warn("No member left a row out, so oob_score_ is NaN. Add members that do.", stacklevel=4)
         if classes is None:
             found, metric = {"oob_prediction_": squeezed(prediction)}, r2_score
             pair = squeezed(y[scored]), squeezed(prediction[scored])

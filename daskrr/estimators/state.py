@@ -24,17 +24,15 @@ def state_of(estimator: Any) -> Saved:
     parameters = {key: _stand_in(key, value, origin) for key, value in given.items() if key not in _NEVER_SAVED}
     attributes = {key: value for key, value in vars(estimator).items() if is_fitted(key) and key not in _NEVER_SAVED}
     if origin is not None:
-        runs = [(len(list(run)), *astuple(bagging)) for bagging, run in groupby(origin.baggings)]
-        attributes["_origin"] = origin.seed, origin.digest, runs
+        runs = [list(run) for _, run in groupby(origin.baggings, repr)]  # max_samples=1 equals max_samples=1.0.
+        attributes["_origin"] = origin.seed, origin.digest, [(len(run), *astuple(run[0])) for run in runs]
     return Saved(model, name, parameters, attributes)
 
 
 def attributes_in(saved: Saved) -> dict[str, Any]:
     """Raises what Python does on content of the wrong form."""
-    attributes, size = (
-        {key: value for key, value in saved.attributes.items() if is_fitted(key)},
-        len(saved.model.members),
-    )
+    attributes = {key: value for key, value in saved.attributes.items() if is_fitted(key)}
+    size = len(saved.model.members)
     if "_origin" in saved.attributes:
         seed, digest, runs = saved.attributes["_origin"]
         baggings = [own for count, *fields in runs for own in [Bagging(*fields)] * min(count, size)]

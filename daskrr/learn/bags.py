@@ -18,6 +18,8 @@ class Bagging:
     by_weight: bool = False
     #: `class_weight="balanced_subsample"`.
     balanced: bool = False
+    #: The share of rows that sit out a draw by weight. With none, a heavy row would never be out of bag.
+    spared: float = 0.0
 
     def size(self, table_rows: int) -> int:
         """How many rows a member draws, if its shard has them."""
@@ -47,7 +49,8 @@ def draw_bag(shard: Shard, bagging: Bagging, table_rows: int, stream: Callable[[
     rng = stream() if bagging.bootstrap or size < n else None
     if rng and bagging.bootstrap:
         if counted and len(weight):
-            ends = np.cumsum(weight[used], dtype=np.float64)
+            chances = weight[used] * (rng.random(n) >= bagging.spared)
+            ends = np.cumsum(chances if chances.any() else weight[used], dtype=np.float64)
             draws = np.minimum(np.searchsorted(ends, np.sort(rng.random(size)) * ends[-1], "right"), n - 1)
         else:
             draws = rng.integers(n, size=size)

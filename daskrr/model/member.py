@@ -123,7 +123,7 @@ def pack(
 ) -> Member:
     """A `compact` member has float32 shares of classes, or values about an offset; and its weights take 1 or 2 bytes.
 
-    Unless it is to `renumber` them, its leaves keep the numbers that they have in `tree`.
+    Leaves are stored from left to right. Unless it is to `renumber` them, `apply` still gives their numbers in `tree`.
     """
     n = len(tree.splits)
     shift = 2 + (padded(len(gains)) + frame.n_axes).bit_length()
@@ -138,21 +138,11 @@ def pack(
     values, scales = tree.values, np.empty(0)
     weights, exponent = _small_weights(tree.weights) if compact else (tree.weights.astype(np.float32, copy=False), 0)
     if compact == "values":
-        values, scales = _about_an_offset(values)
-    values = values.astype(np.float32) if compact else values
-    arrays = (
-        words,
-        axes,
-        frame.columns,
-        frame.loadings,
-        values,
-        scales,
-        tree.starts,
-        tree.classes,
-        weights,
-        numbers,
-        gains.astype(np.float64, copy=False),
-    )
+        values, scales = _in_float32(values)
+    elif compact:
+        values = values.astype(np.float32)
+    leaves = values, scales, tree.starts, tree.classes, weights, numbers
+    arrays = words, axes, frame.columns, frame.loadings, *leaves, gains.astype(np.float64, copy=False)
 
     header, start = [shift, tree.values.shape[1], output, frame.n_axes, frame.originals, exponent], HEADER
     for array in arrays:
@@ -175,14 +165,19 @@ def _reordered(tree: Tree, order: np.ndarray) -> Tree:
     return Tree(tree.splits, tree.values[entries], tree.weights[order], starts, tree.classes[entries])
 
 
-def _about_an_offset(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each output's distances from a middling leaf, in units of a power of two, with that offset and unit."""
-    some = values[:: len(values) // 64 + 1]
-    offsets = np.sort(some, axis=0)[len(some) // 2]
-    distances = values - offsets
-    units = np.ldexp(1.0, np.maximum(np.frexp(np.maximum(distances.max(0), -distances.min(0)))[1] - 100, -1000))
-    distances /= units
-    return distances, np.column_stack([offsets, units])
+def _in_float32(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each output's distances from an offset, in units of a power of two; and that offset and unit.
+
+    The offset is the value nearest 0, so zeros and signs stay. Where float32 would blur the usual step between
+    neighbouring leaves, as for timestamps beside a 0, the values stay as they are.
+    """
+    low, high, stride = values.min(0), values.max(0), len(values) // 32 + 1
+    offsets = np.minimum(np.maximum(low, 0), high)
+    reach, steps = np.maximum(high - offsets, offsets - low), np.abs(values[1::stride] - values[:-1:stride])
+    if (4 * ((steps > 0) & (steps < reach * 1e-6)).sum(0) > (steps > 0).sum(0)).any():
+        return values, np.empty(0)
+    units = np.ldexp(1.0, np.maximum(np.frexp(reach)[1] - 100, -1000))
+    return ((values - offsets) / units).astype(np.float32), np.column_stack([offsets, units])
 
 
 def _small_weights(weights: np.ndarray) -> tuple[np.ndarray, int]:

@@ -17,7 +17,7 @@ from daskrr.learn.plan import Plan
 from daskrr.model.base import Model
 from daskrr.model.member import Member
 from daskrr.pipeline.events import Watcher
-from daskrr.pipeline.held_out import OutOfBagRows, encode_held_out, error_curve, out_of_bag, watch_error
+from daskrr.pipeline.held_out import encode_held_out, error_curve, out_of_bag, watch_error
 from daskrr.pipeline.parts import Data, open_parts
 from daskrr.pipeline.shards import count_shards, deal, row_bytes
 from daskrr.pipeline.survey import Encoding, survey
@@ -59,7 +59,7 @@ class Outcome:
     model: Model
     origin: Origin
     leaf_size: int
-    out_of_bag: OutOfBagRows | None
+    out_of_bag: tuple[np.ndarray, np.ndarray] | None
     eval_curve: np.ndarray | None
     #: The fit's own subfolder of the checkpoint.
     checkpoint_url: str | None
@@ -73,37 +73,37 @@ def fit(job: Job, data: Data, client: Any, watcher: Watcher) -> Outcome:
     learner, table, plan = job.learner, None, None
     if job.checkpoint is not None:
         check_checkpoint(job.checkpoint)
-    with Tracker(watcher, job.name, learner.size, _curve_name(job)) as members:
-        for attempt in attempts(client, job.n_jobs, members.idle, lambda: len(members.done)):
+    with Tracker(watcher, job.name, learner.size, _curve_name(job)) as tracker:
+        for attempt in attempts(client, job.n_jobs, tracker.idle, lambda: len(tracker.done)):
             with attempt as runner:
                 if table is None or data.lazy:
-                    table, n_rows = _read(job, data, runner, members, before=table)
+                    table, n_rows = _read(job, data, runner, tracker, before=table)
                 if not client and learner.member_seconds(table) < _THREADED_SECONDS:
                     runner = Threads(1)
                 held_out = encode_held_out(job.eval_set, table, runner, job.n_jobs) if job.eval_set else None
-                plan = plan or _plan(job, table, runner, members)
+                plan = plan or _plan(job, table, runner, tracker)
                 placed = (
                     table if data.lazy else replace(table, shards=[runner.put("shard", own) for own in table.shards])
                 )
 
-                if client and learner.averages and not members.live and (held_out or job.out_of_bag):
-                    members.live = watch_error(held_out, placed, runner)
-                members.stage("growing")
-                model, curve = learner.grow(runner, placed, plan, members, held_out)
+                if client and learner.averages and not tracker.live and (held_out or job.out_of_bag):
+                    tracker.live = watch_error(held_out, placed, runner)
+                tracker.stage("growing")
+                model, curve = learner.grow(runner, placed, plan, tracker, held_out)
 
                 earlier = job.warm[0].baggings if job.warm else ()
                 baggings = (*earlier, *[learner.trees.bagging] * (len(model.members) - len(earlier)))
                 if job.out_of_bag or held_out:
-                    members.stage("scoring")
+                    tracker.stage("scoring")
                 unseen = out_of_bag(model, plan, baggings, placed, n_rows, runner) if job.out_of_bag else None
                 curve = error_curve(model, held_out) if held_out and curve is None else curve
     assert table and plan
-    origin, url = Origin(plan.seed, table.digest, baggings), members.checkpoint.url if members.checkpoint else None
+    origin, url = Origin(plan.seed, table.digest, baggings), tracker.checkpoint.url if tracker.checkpoint else None
     return Outcome(model, origin, plan.leaf_size(table.sizes[0]), unseen, curve, url)
 
 
 def _read(
-    job: Job, data: Data, runner: Runner, members: Tracker, before: TrainingSet | None
+    job: Job, data: Data, runner: Runner, tracker: Tracker, before: TrainingSet | None
 ) -> tuple[TrainingSet, int]:
     """The shards, and the table's rows, those of weight 0 too.
 
@@ -112,7 +112,7 @@ def _read(
     client, learner = runner.client, job.learner
     if client:
         check_versions(client)
-    members.stage("reading")
+    tracker.stage("reading")
     parts = open_parts(runner if data.lazy or not client else local_threads(None), data, job.encoding.task)
     found = survey(parts, job.encoding, learner.scaling, learner.check_rows)
     n_shards, size = count_shards(found, job.encoding.shard_bytes), row_bytes(found)
@@ -120,15 +120,15 @@ def _read(
     if client:
         check_upload(found.n_rows * size * (not data.lazy))
         check_memory(client, found.n_rows * size // n_shards, n_shards)
-    members.stage("dealing", rows=found.n_rows, shards=n_shards)
+    tracker.stage("dealing", rows=found.n_rows, shards=n_shards)
     table = deal(parts, found, n_shards, learner.clips)
     if before and before.digest != table.digest:
         raise ClusterError("The rows changed when the cluster read them again. Write them to files, and fit on those.")
-    members.schema = table.schema
+    tracker.schema = table.schema
     return table, parts.n_rows
 
 
-def _plan(job: Job, table: TrainingSet, runner: Runner, members: Tracker) -> Plan:
+def _plan(job: Job, table: TrainingSet, runner: Runner, tracker: Tracker) -> Plan:
     """Settle the seed, run the pilot, and take over the members of a warm start or a checkpoint."""
     seed, stored, found = job.seed, None, dict[int, Member]()
     if job.warm:
@@ -137,15 +137,15 @@ def _plan(job: Job, table: TrainingSet, runner: Runner, members: Tracker) -> Pla
         seed, found = job.warm[0].seed, dict(enumerate(job.warm[1]))
     if job.checkpoint is not None:
         identity = table.digest, job.encoding.task, replace(job.learner, size=0), seed
-        members.checkpoint = Checkpoint(job.checkpoint, identity)
-        stored = members.checkpoint.read_plan()
+        tracker.checkpoint = Checkpoint(job.checkpoint, identity)
+        stored = tracker.checkpoint.read_plan()
     if not stored:
-        members.stage("pilot")
+        tracker.stage("pilot")
         seed = secrets.randbits(63) if seed is None else seed
         stored = seed, job.learner.pilot(runner, table, seed)
-    if members.checkpoint:
-        found = members.checkpoint.begin(*stored, job.learner.size, len(table.low)) | found
-    members.resume(found)
+    if tracker.checkpoint:
+        found = tracker.checkpoint.begin(*stored, job.learner.size, len(table.low)) | found
+    tracker.resume(found)
     return table.plan(job.learner.trees, *stored)
 
 

@@ -1,6 +1,5 @@
 """Score a forest on rows that its members did not see: an `eval_set`, or out-of-bag rows."""
 
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -62,27 +61,20 @@ def _mean_error(target: Target, rows: Encoded, predictions: np.ndarray) -> float
     return float(target.squared_errors(rows.y, predictions).mean())
 
 
-@dataclass(frozen=True, eq=False)
-class OutOfBagRows:
-    """For each of the user's rows, the prediction (NaN if no member left it out) and the encoded target."""
-
-    prediction: np.ndarray
-    y: np.ndarray
-
-
 def out_of_bag(
     model: Model, plan: Plan, baggings: tuple[Bagging, ...], table: TrainingSet, n_rows: int, runner: Runner
-) -> OutOfBagRows:
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each of the user's rows, the prediction (NaN if no member left it out) and the encoded target."""
     cuts, like = -(-min(runner.threads, 8) // len(table.shards)), table.sample.y
     parts = [
         [table.shards[at], at, slice(size * i // cuts, size * (i + 1) // cuts)]
         for at, size in enumerate(table.sizes)
         for i in range(cuts)
     ]
-    found = OutOfBagRows(np.full((n_rows, model.target.width), np.nan), np.zeros((n_rows, *like.shape[1:]), like.dtype))
+    predictions, ys = np.full((n_rows, model.target.width), np.nan), np.zeros((n_rows, *like.shape[1:]), like.dtype)
     for rows, prediction, y in apply_on(runner, model, OutOfBag(plan, baggings, len(table.shards)), parts):
-        found.prediction[rows], found.y[rows] = prediction, y
-    return found
+        predictions[rows], ys[rows] = prediction, y
+    return predictions, ys
 
 
 class LiveError:

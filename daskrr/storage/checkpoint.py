@@ -53,8 +53,8 @@ class Checkpoint:
             return None
 
     def _write(self, name: str, content: Any) -> None:
-        for tolerated in [FileNotFoundError], [FileNotFoundError], []:
-            with contextlib.suppress(*tolerated):
+        for tries_left in 2, 1, 0:  # The folder may vanish between any two of these steps.
+            with contextlib.suppress(*[FileNotFoundError] * tries_left):
                 if name != "plan" and not self._files.exists(f"{self._path}/plan"):
                     self._write("plan", self._plan)
                 self._files.makedirs(self._path, exist_ok=True)

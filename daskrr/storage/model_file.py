@@ -17,7 +17,7 @@ from daskrr.storage.archive import MAGIC, ModelFileError, array_in, format_of, r
 from daskrr.storage.atomic import StorageOptions, atomic_write
 from daskrr.storage.migration import from_format_1
 from daskrr.storage.values import pack_value, unpack_value
-from daskrr.table.format import Format
+from daskrr.table.format import Format, Quantity
 from daskrr.table.schema import PARTS, Column, Schema
 from daskrr.table.target import Target, Task
 from daskrr.table.text import TextCode
@@ -144,7 +144,8 @@ def _unpack_schema(entry: dict[str, Any]) -> Schema:
 
 def _unpack_column(entry: dict[str, Any]) -> Column:
     name, form, parts = entry["name"], Format(**entry["format"]), tuple(entry["parts"])
-    require(type(name) is str and form.quantity in ("number", "date", None) and set(parts) <= set(PARTS), "columns")
+    require(type(name) is str and form.quantity in (*get_args(Quantity), None), "columns")
+    require(set(parts) <= set(PARTS), "columns")
     require(isinstance(form.unit, str | None) and (form.quantity or not parts), "columns")
     if "code" not in entry:
         return Column(name, form, parts)

@@ -5,6 +5,7 @@ from typing import Literal
 
 from daskrr.errors import InputError
 
+Quantity = Literal["number", "date"]
 #: Units that are not written beside a number.
 SECONDS, CLOCK, BOOLEAN = "s", "hh:mm", "true/false"
 #: What programs write for a gap. In a CSV file these are gaps in any column.
@@ -15,7 +16,7 @@ GAP_WORDS = ("?", "NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "NAN"
 class Format:
     """What training found in a column. With no `quantity` and not `coded`, it held nothing to learn from."""
 
-    quantity: Literal["number", "date"] | None = "number"
+    quantity: Quantity | None = "number"
     #: Whether its values are categories. A cell that is not its quantity is then no error.
     coded: bool = False
     #: What stood beside each number, such as "kg" or "$". None if that is not known.

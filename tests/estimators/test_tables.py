@@ -444,3 +444,15 @@ def test_a_dict_is_one_row_whatever_its_other_keys_hold():
     quarters = pd.period_range("2000Q1", periods=40, freq="Q")
     model = daskrr.RandomRotationRegressor(3).fit(X := pd.DataFrame({"a": quarters}), np.arange(40.0))
     assert model.predict({"a": quarters[7], "tags": ["x", "y"]}).tolist() == model.predict(X[7:8]).tolist()
+
+
+@pytest.mark.parametrize("cls", FOREST_REGRESSORS)
+@pytest.mark.parametrize(("low", "high"), [(0, 1000.1), (1.5, 1e9), (0, -1.7e12), (-1e9, 1e9), (1e15, 0)])
+def test_targets_far_apart_each_keep_their_digits(cls, low, high):
+    rng = np.random.default_rng(0)
+    X = np.column_stack([np.arange(600) % 3 == 0, rng.normal(size=600)])
+    y = np.where(X[:, 0], low, high + X[:, 1])
+    model = small(cls, max_features=None, **{"rotation": "none"} if cls is daskrr.RandomRotationRegressor else {})
+    errors = np.abs(model.fit(X, y).predict(X) - y)
+    assert errors[::3].max() <= 1e-7 * abs(low)
+    assert np.median(errors[1::3]) < 0.05

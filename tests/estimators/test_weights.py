@@ -63,3 +63,16 @@ def test_the_brier_score_has_one_definition(classes):
     expected = brier_score_loss(y[2000:], model.predict_proba(X[2000:]))
     assert model.eval_curve_[-1] == pytest.approx(expected)
     assert daskrr.evaluate(model, X[2000:], y[2000:])["brier"] == pytest.approx(expected)
+
+
+def test_rows_of_a_heavy_class_are_scored_out_of_bag():
+    rare = X[:, 0] > 2.2
+    model = daskrr.RandomForestClassifier(class_weight="balanced", oob_score=True, random_state=0).fit(X, rare)
+    assert not np.isnan(model.oob_decision_function_).any()
+
+
+def test_a_count_and_a_share_of_rows_stay_apart_in_a_saved_warm_start(tmp_path):
+    noise = np.random.default_rng(1).normal(size=len(X))
+    model = daskrr.RandomForestRegressor(1, max_samples=1, warm_start=True, random_state=0).fit(X, noise)
+    model.set_params(n_estimators=30, max_samples=1.0).fit(X, noise).save(tmp_path / "model")
+    assert daskrr.load(tmp_path / "model").set_params(n_estimators=31, oob_score=True).fit(X, noise).oob_score_ < 0

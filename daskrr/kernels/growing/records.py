@@ -69,6 +69,8 @@ class Batch(NamedTuple):
     weight: F32
     #: For each output, one run of weight × (target - a value of the node's own).
     mass: F32
+    #: Each row's rounded mass, above its weight.
+    words: I32
     #: The rows' values on the one axis that is being refined.
     values: F32
     #: Where each class's rows end.
@@ -77,13 +79,23 @@ class Batch(NamedTuple):
     shares: F32
     #: The mass of each group, then the weight and count, of rows that lie left of all in the batch.
     base: F64
-    #: A tile for each group, then the scratch of a search.
+    #: A tile for each group and one for the weight; then the scratch of a search.
     sums: F32
     thresholds: F32
     picked: I32
     #: Tiles: 1 in the lanes of every other threshold, and then all ones.
     odd: F32
     state: I64
+
+
+class Rounding(NamedTuple):
+    """How a batch's masses were rounded to `words`."""
+
+    #: The low bits of a word, which hold the weight. 0 if the masses were not rounded.
+    bits: int
+    #: The rounded mass for a unit of weight, and the square of a mass's unit.
+    mean: float
+    square: float
 
 
 class Node(NamedTuple):

@@ -5,15 +5,17 @@ from typing import Any
 import numpy as np
 
 from daskrr.kernels.compiler import inline
-from daskrr.kernels.growing.records import Batch, Node, SplitRules, TrainingRows
+from daskrr.kernels.growing.records import Batch, Node, Rounding, SplitRules, TrainingRows
+from daskrr.kernels.vectors.bits import recast
 from daskrr.kernels.vectors.span import F32, I32, tail
 from daskrr.kernels.vectors.tile import (
     LANES,
-    add_exact_product,
+    add_word_where_le,
     as_tile,
     load_row,
     load_tile,
     split_exponent,
+    split_words,
     store,
     where_le,
 )
@@ -24,21 +26,45 @@ LEAST_GAIN = 1e-30
 
 
 @inline
-def _sums_left(
-    values: F32, step: int, picks: I32, start: int, stop: int, thresholds: Tile, mass: F32, weight: F32
-) -> tuple[Tile, Tile, Tile]:
-    """The mass, weight and count at or below each threshold. LLVM drops whichever the caller ignores.
+def _place(values: F32, step: int, picks: I32, i: int) -> Tile:
+    """With a `step`, a row has 8 axes at `values[pick * step]`; with none, one at `values[i]`."""
+    return as_tile(load_row(values, picks[i] * step)) if step else as_tile(values[i])
 
-    With a `step`, a row has 8 axes at `values[pick * step]`; with none, one at `values[i]`.
-    """
-    masses = weights = counts = as_tile(0)
-    one = np.float32(min(len(picks), 1))
+
+@inline
+def _sums_left(values: F32, step: int, batch: Batch, start: int, stop: int, thresholds: Tile, amounts: F32) -> Tile:
+    """The sum of `amounts` at or below each threshold. A second sum in the same pass would not fit AVX2's registers."""
+    sums = as_tile(0)
     for i in range(start, stop):
-        place = as_tile(load_row(values, picks[i] * step)) if step else as_tile(values[i])
-        masses = where_le(place, thresholds, add_exact_product(masses, mass[i], one), masses)
-        weights = where_le(place, thresholds, weights + weight[i], weights)
-        counts = where_le(place, thresholds, counts + 1, counts)
-    return masses, weights, counts
+        sums = where_le(_place(values, step, batch.rows, i), thresholds, sums + amounts[i], sums)
+    return sums
+
+
+@inline
+def _words_left(values: F32, step: int, batch: Batch, start: int, stop: int, thresholds: Tile, rounded: bool) -> Tile:
+    """The same in integers, of the batch's words or else of 1 for each row."""
+    sums = as_tile(0)
+    for i in range(start, stop):
+        word = recast(batch.words[i] if rounded else np.int32(1))
+        sums = add_word_where_le(sums, _place(values, step, batch.rows, i), thresholds, word)
+    return sums
+
+
+@inline
+def _count_left(values: F32, step: int, batch: Batch, start: int, stop: int, thresholds: Tile) -> Tile:
+    return split_words(_words_left(values, step, batch, start, stop, thresholds, False), np.int32(0))[0]
+
+
+@inline
+def _score_rounded(
+    rules: SplitRules, batch: Batch, node: Node, rounding: Rounding, values: F32, step: int, thresholds: Tile
+) -> Tile:
+    """As `score`, on the batch's words."""
+    words = _words_left(values, step, batch, 0, node.size, thresholds, True)
+    masses, left = split_words(words, np.int32(rounding.bits))
+    excess, product = masses - left * rounding.mean, left * (node.weight - left)
+    gain = excess * excess / product * (node.weight * rounding.square) + LEAST_GAIN
+    return where_le(rules.min_leaf * max(node.weight - rules.min_leaf, rules.min_leaf), product, gain, 0)
 
 
 @inline
@@ -53,27 +79,35 @@ def _information(mass: Tile, expected: Tile) -> Tile:
 
 @inline
 def score(
-    rows: TrainingRows, rules: SplitRules, batch: Batch, node: Node, values: F32, step: int, thresholds: Tile
+    rows: TrainingRows,
+    rules: SplitRules,
+    batch: Batch,
+    node: Node,
+    rounding: Rounding,
+    values: F32,
+    step: int,
+    thresholds: Tile,
 ) -> Tile:
     """Each lane's decrease in weighted impurity, or 0 where its split is not allowed."""
-    based, start, left, first = step == 0, 0, as_tile(0), as_tile(0)
-    if rows.outputs:
-        first, left, _ = _sums_left(values, step, batch.rows, 0, node.size, thresholds, batch.mass, batch.weight)
-        if based:
-            first, left = first + batch.base[0], left + batch.base[node.groups]
-    for group in range(rows.outputs > 0, node.groups):
-        stop = node.size if rows.outputs else batch.ends[group]
-        mass = tail(batch.mass, group * len(batch.rows)) if rows.outputs else batch.weight
-        sums = _sums_left(values, step, batch.rows, start, stop, thresholds, mass, mass)[1]
+    if rounding.bits:
+        return _score_rounded(rules, batch, node, rounding, values, step, thresholds)
+    based, start, left = step == 0, 0, as_tile(0)
+    for group in range(node.groups + (rows.outputs > 0)):  # After the outputs' masses comes the weight.
+        stop, is_mass = node.size if rows.outputs else batch.ends[group], group < rows.outputs
+        if is_mass or len(rows.weight):
+            amounts = tail(batch.mass, group * len(batch.rows)) if is_mass else batch.weight
+            sums = _sums_left(values, step, batch, start, stop, thresholds, amounts)
+        else:
+            sums = _count_left(values, step, batch, start, stop, thresholds)
         sums = sums + batch.base[group] if based else sums
         store(batch.sums, group * LANES, sums)
-        if rows.outputs == 0:
+        if not is_mass:
             start, left = stop, left + sums
 
     total = np.float32(node.weight)
     counts, count, right = left, total, total - left
     if rules.count_rows:
-        counts = _sums_left(values, step, batch.rows, 0, node.size, thresholds, batch.weight, batch.weight)[2]
+        counts = _count_left(values, step, batch, 0, node.size, thresholds)
         counts, count = counts + batch.base[node.groups + 1] if based else counts, np.float32(node.whole)
         # Uneven weights can cancel to nothing here, and dividing by that would invent a gain.
         right = where_le(right, total * 1e-6, total * 1e-6, right)
@@ -84,10 +118,7 @@ def score(
             sums, share = load_tile(batch.sums, group * LANES), batch.shares[group]
             gain = gain + _information(sums, left * share) + _information(share * total - sums, right * share)
     else:
-        if rows.outputs:
-            excess = first - left * batch.shares[0]
-            gain = excess * excess
-        for group in range(rows.outputs > 0, node.groups):
+        for group in range(node.groups):
             excess = load_tile(batch.sums, group * LANES) - left * batch.shares[group]
             gain = gain + excess * excess
         gain = gain / (left * right) * total

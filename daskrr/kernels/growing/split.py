@@ -3,8 +3,8 @@
 import numpy as np
 
 from daskrr.kernels.compiler import inline
-from daskrr.kernels.growing.batch import axis_values, collect, gather, is_pure, narrow
-from daskrr.kernels.growing.records import AxisSubsets, Batch, Node, SplitRules, TrainingRows
+from daskrr.kernels.growing.batch import axis_values, collect, gather, is_pure, narrow, round_masses
+from daskrr.kernels.growing.records import AxisSubsets, Batch, Node, Rounding, SplitRules, TrainingRows
 from daskrr.kernels.growing.score import Tile, score
 from daskrr.kernels.growing.subsets import pick_subset
 from daskrr.kernels.vectors.bits import choose, random_below, random_unit
@@ -41,8 +41,10 @@ def find_split(
             return axis, threshold, gain
 
     node = collect(rows, batch, order, size, min(size, rules.sample_rows))
-    for _ in range(3):
-        axis, threshold, gain = _search(rows, rules, subsets, batch, node)
+    in_floats = exact_gain or rules.min_weight > 0 or rules.count_rows
+    rounding = Rounding(0, 0.0, 0.0) if in_floats else round_masses(rows, batch, node)
+    for _ in range(min(3, len(order) + 1)):  # Three tries. LLVM would copy the search for each, if it knew.
+        axis, threshold, gain = _search(rows, rules, subsets, batch, node, rounding)
         if axis >= 0:
             break
     if axis >= 0 and (rules.uniform or size <= THRESHOLDS or gain < rules.refine_above * node.impurity):
@@ -55,12 +57,12 @@ def find_split(
             batch.thresholds[k] = values[batch.picked[k] * step]
         low, high = _bracket(batch.thresholds, THRESHOLDS, threshold)
     if node.size < size:
-        node = collect(rows, batch, order, size, size)
+        node, rounding = collect(rows, batch, order, size, size), Rounding(0, 0.0, 0.0)
     if axis < 0:
         axis, threshold = _any_allowed(rows, rules, subsets, batch, node)
         if axis < 0:
             return axis, threshold, gain
-    threshold, gain = _refine(rows, rules, batch, node, axis, threshold, low, high)
+    threshold, gain = _refine(rows, rules, batch, node, rounding, axis, threshold, low, high)
     return axis, threshold, gain
 
 
@@ -79,7 +81,9 @@ def _split_pair(rows: TrainingRows, subsets: AxisSubsets, batch: Batch, order: I
 
 
 @inline
-def _search(rows: TrainingRows, rules: SplitRules, subsets: AxisSubsets, batch: Batch, node: Node) -> Split:
+def _search(
+    rows: TrainingRows, rules: SplitRules, subsets: AxisSubsets, batch: Batch, node: Node, rounding: Rounding
+) -> Split:
     """The best of 8 thresholds on each axis of one subset. They are rows, so a node of 8 is searched exactly."""
     sampled = node.size > THRESHOLDS
     for k in range(THRESHOLDS):
@@ -96,7 +100,7 @@ def _search(rows: TrainingRows, rules: SplitRules, subsets: AxisSubsets, batch: 
                 # Every other one lies just below its row, so a rare 0 among 1s is found as well as a rare 1.
                 magnitude = where_le(thresholds, 0, 0 - thresholds, thresholds)
                 thresholds = thresholds - (magnitude * 2.0**-23 + 1e-30) * load_tile(batch.odd, 0)
-        gains = score(rows, rules, batch, node, values, max(step, 1), thresholds)
+        gains = score(rows, rules, batch, node, rounding, values, max(step, 1), thresholds)
         top, lane = peak(gains * load_row(subsets.drawn_factors, i * BLOCK))
         store(batch.thresholds, 0, thresholds)
         store(batch.thresholds, LANES, gains)
@@ -136,6 +140,7 @@ def _refine(
     rules: SplitRules,
     batch: Batch,
     node: Node,
+    rounding: Rounding,
     axis: int,
     threshold: np.float32,
     low: float,
@@ -148,11 +153,11 @@ def _refine(
     while True:
         before = node.size
         if low > -np.inf or high < np.inf:
-            node = narrow(rows, batch, node, low, high)
+            node, rounding = narrow(rows, batch, node, low, high), Rounding(0, 0.0, 0.0)
         store(batch.thresholds, 0, as_tile(threshold))
         for k in range(0 if rules.uniform else min(node.size, LANES - 1)):
             batch.thresholds[k + 1] = batch.values[k if node.size < LANES else random_below(batch.state, node.size)]
-        gain, lane = peak(score(rows, rules, batch, node, batch.values, 0, load_tile(batch.thresholds, 0)))
+        gain, lane = peak(score(rows, rules, batch, node, rounding, batch.values, 0, load_tile(batch.thresholds, 0)))
         threshold = batch.thresholds[lane]
         tied = 2 * node.size > before and before < node.whole  # Equal values cannot be narrowed down.
         if node.size < LANES or tied or rules.uniform:

@@ -130,19 +130,34 @@ def where_le(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
 
 
 @intrinsic
-def add_exact_product(_: Any, total: Any, value: Any, one: Any) -> Any:
-    """`total + value`, on the CPU's multiply-add units, which the comparisons leave idle.
-
-    `one` is 1, unknown to LLVM. The product is exact, so the bits are the same whether it is fused or not.
-    """
+def add_word_where_le(_: Any, total: Any, left: Any, right: Any, word: Any) -> Any:
+    """Add `word` where `left <= right`. It and the lanes of `total` hold int32 bits, which `split_words` reads."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        total, value, one = _operands(context, builder, signature, args)
-        kind = ir.FunctionType(total.type, [total.type] * 3)
-        fused = cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{LANES}f32")
-        return builder.call(fused, [value, one, total])
+        total, left, right, word = _operands(context, builder, signature, args)
+        total, word = builder.bitcast(total, _INTEGERS), builder.bitcast(word, _INTEGERS)
+        added = builder.select(builder.fcmp_ordered("<=", left, right), word, _INTEGERS(None))
+        return builder.bitcast(builder.add(total, added), left.type)
 
-    return TILE(TILE, value, one), emit
+    return TILE(TILE, left, right, types.float32), emit
+
+
+@intrinsic
+def split_words(_: Any, words: Any, bits: Any) -> Any:
+    """The numbers in each int32 lane: above its lowest `bits`, and in those."""
+    result = types.UniTuple(TILE, 2)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        words = builder.bitcast(args[0], _INTEGERS)
+        shift = builder.bitcast(
+            _spread(context, builder, types.float32, builder.bitcast(args[1], _F32), LANES), _INTEGERS
+        )
+        low = builder.and_(words, builder.not_(builder.shl(_INTEGERS([-1] * LANES), shift)))
+        return context.make_tuple(
+            builder, result, [builder.sitofp(own, args[0].type) for own in (builder.ashr(words, shift), low)]
+        )
+
+    return result(TILE, types.int32), emit
 
 
 @intrinsic
