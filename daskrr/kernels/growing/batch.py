@@ -3,13 +3,15 @@
 import numpy as np
 
 from daskrr.kernels.compiler import inline
-from daskrr.kernels.growing.records import Batch, Node, Rounding, TrainingRows
+from daskrr.kernels.growing.records import UNROUNDED, Batch, Node, Rounding, TrainingRows
 from daskrr.kernels.vectors.bits import choose, random_below, recast
 from daskrr.kernels.vectors.span import F32, I32, prefetch, tail
 
 _PREFETCHED_COLUMNS = 64
 #: Past this, a word has few bits left for a mass, and float32 cannot hold the product of two sides.
 _ROUNDED_WEIGHT = 2**13 - 1
+#: From here on, two classes are quicker to count in two loops than to sum in one.
+_COUNTED_ROWS = 24
 
 
 @inline
@@ -94,15 +96,20 @@ def _collect_classes(rows: TrainingRows, batch: Batch, order: I32, count: int) -
 def round_masses(rows: TrainingRows, batch: Batch, node: Node) -> Rounding:
     """For one output and whole weights. The unit is as fine as lets any rows' words add up within an int32."""
     if rows.outputs != 1 or node.weight > _ROUNDED_WEIGHT or node.impurity < 1e-25:
-        return Rounding(0, 0.0, 0.0)
+        return UNROUNDED
     bits = (recast(node.weight) >> 52) - 1022
+    if len(rows.labels) and not len(rows.weight) and node.size >= _COUNTED_ROWS:
+        first_run = 0
+        for i in range(node.size):
+            first_run += batch.mass[i] == batch.mass[0]
+        return Rounding(bits, first_run / node.size, 1.0, first_run)
     # The masses on one side of their mean add up to at most half of the root, and what is left over covers rounding.
     scale = np.float32(1 << (31 - bits)) / np.sqrt(np.float32(node.weight * node.impurity))
     mean, total = batch.shares[0], 0
     for i in range(node.size):
         rounded = np.int32((batch.mass[i] - mean * batch.weight[i]) * scale)
         batch.words[i], total = (rounded << bits) + np.int32(batch.weight[i]), total + int(rounded)
-    return Rounding(bits, total / node.weight, 1 / np.float64(scale) ** 2)
+    return Rounding(bits, total / node.weight, 1 / np.float64(scale) ** 2, 0)
 
 
 @inline

@@ -27,7 +27,6 @@ from daskrr.kernels.vectors.tile import BLOCK, LANES, THRESHOLDS
 START, SIZE, DEPTH, LINK, FOUND_AXIS, FOUND_THRESHOLD, PRIORITY, OPEN_FIELDS = range(8)
 UNSEARCHED = 0x7FFFFFFF
 i64: Any = np.int64
-_ODD = (np.arange(LANES) // BLOCK % 2).astype(np.float32)
 
 
 class GrownTree(NamedTuple):
@@ -68,7 +67,6 @@ def grow(
         sums=_aligned((groups + 1) * LANES),
         thresholds=_aligned(2 * LANES),
         picked=np.empty(THRESHOLDS, np.int32),
-        odd=_ODD,
         state=np.array([seed], np.int64),
     )
     leaf_of_row = np.full(rows.columns.size // rows.width, -1, np.int32)

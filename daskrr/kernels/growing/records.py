@@ -83,8 +83,6 @@ class Batch(NamedTuple):
     sums: F32
     thresholds: F32
     picked: I32
-    #: Tiles: 1 in the lanes of every other threshold, and then all ones.
-    odd: F32
     state: I64
 
 
@@ -96,6 +94,11 @@ class Rounding(NamedTuple):
     #: The rounded mass for a unit of weight, and the square of a mass's unit.
     mean: float
     square: float
+    #: If two classes are counted instead: the rows of the first, which have a mass of 1, and the others of 0.
+    first_run: int
+
+
+UNROUNDED = Rounding(0, 0.0, 0.0, 0)
 
 
 class Node(NamedTuple):

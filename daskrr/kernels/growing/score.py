@@ -12,6 +12,7 @@ from daskrr.kernels.vectors.tile import (
     LANES,
     add_word_where_le,
     as_tile,
+    lift_words,
     load_row,
     load_tile,
     split_exponent,
@@ -41,27 +42,30 @@ def _sums_left(values: F32, step: int, batch: Batch, start: int, stop: int, thre
 
 
 @inline
-def _words_left(values: F32, step: int, batch: Batch, start: int, stop: int, thresholds: Tile, rounded: bool) -> Tile:
-    """The same in integers, of the batch's words or else of 1 for each row."""
-    sums = as_tile(0)
+def _add_ones(values: F32, step: int, batch: Batch, start: int, stop: int, thresholds: Tile, words: Tile) -> Tile:
     for i in range(start, stop):
-        word = recast(batch.words[i] if rounded else np.int32(1))
-        sums = add_word_where_le(sums, _place(values, step, batch.rows, i), thresholds, word)
-    return sums
+        words = add_word_where_le(words, _place(values, step, batch.rows, i), thresholds, recast(np.int32(1)))
+    return words
 
 
 @inline
 def _count_left(values: F32, step: int, batch: Batch, start: int, stop: int, thresholds: Tile) -> Tile:
-    return split_words(_words_left(values, step, batch, start, stop, thresholds, False), np.int32(0))[0]
+    return split_words(_add_ones(values, step, batch, start, stop, thresholds, as_tile(0)), np.int32(0))[0]
 
 
 @inline
 def _score_rounded(
     rules: SplitRules, batch: Batch, node: Node, rounding: Rounding, values: F32, step: int, thresholds: Tile
 ) -> Tile:
-    """As `score`, on the batch's words."""
-    words = _words_left(values, step, batch, 0, node.size, thresholds, True)
-    masses, left = split_words(words, np.int32(rounding.bits))
+    """As `score`, with the mass and the weight in one integer a lane, so that one pass sums both."""
+    words, bits = as_tile(0), np.int32(rounding.bits)
+    if rounding.first_run:
+        words = lift_words(_add_ones(values, step, batch, 0, rounding.first_run, thresholds, words), bits)
+        words = _add_ones(values, step, batch, rounding.first_run, node.size, thresholds, words)
+    else:
+        for i in range(node.size):
+            words = add_word_where_le(words, _place(values, step, batch.rows, i), thresholds, recast(batch.words[i]))
+    masses, left = split_words(words, bits)
     excess, product = masses - left * rounding.mean, left * (node.weight - left)
     gain = excess * excess / product * (node.weight * rounding.square) + LEAST_GAIN
     return where_le(rules.min_leaf * max(node.weight - rules.min_leaf, rules.min_leaf), product, gain, 0)

@@ -4,7 +4,7 @@ import numpy as np
 
 from daskrr.kernels.compiler import inline
 from daskrr.kernels.growing.batch import axis_values, collect, gather, is_pure, narrow, round_masses
-from daskrr.kernels.growing.records import AxisSubsets, Batch, Node, Rounding, SplitRules, TrainingRows
+from daskrr.kernels.growing.records import UNROUNDED, AxisSubsets, Batch, Node, Rounding, SplitRules, TrainingRows
 from daskrr.kernels.growing.score import Tile, score
 from daskrr.kernels.growing.subsets import pick_subset
 from daskrr.kernels.vectors.bits import choose, random_below, random_unit
@@ -42,7 +42,7 @@ def find_split(
 
     node = collect(rows, batch, order, size, min(size, rules.sample_rows))
     in_floats = exact_gain or rules.min_weight > 0 or rules.count_rows
-    rounding = Rounding(0, 0.0, 0.0) if in_floats else round_masses(rows, batch, node)
+    rounding = UNROUNDED if in_floats else round_masses(rows, batch, node)
     for _ in range(min(3, len(order) + 1)):  # Three tries. LLVM would copy the search for each, if it knew.
         axis, threshold, gain = _search(rows, rules, subsets, batch, node, rounding)
         if axis >= 0:
@@ -57,7 +57,7 @@ def find_split(
             batch.thresholds[k] = values[batch.picked[k] * step]
         low, high = _bracket(batch.thresholds, THRESHOLDS, threshold)
     if node.size < size:
-        node, rounding = collect(rows, batch, order, size, size), Rounding(0, 0.0, 0.0)
+        node, rounding = collect(rows, batch, order, size, size), UNROUNDED
     if axis < 0:
         axis, threshold = _any_allowed(rows, rules, subsets, batch, node)
         if axis < 0:
@@ -95,11 +95,8 @@ def _search(
         if rules.uniform:
             thresholds = _uniform_thresholds(batch, node, values, step)
         else:
-            thresholds = load_picked(values, step, batch.picked)
-            if sampled:
-                # Every other one lies just below its row, so a rare 0 among 1s is found as well as a rare 1.
-                magnitude = where_le(thresholds, 0, 0 - thresholds, thresholds)
-                thresholds = thresholds - (magnitude * 2.0**-23 + 1e-30) * load_tile(batch.odd, 0)
+            # Every other one lies just below its row, so a rare 0 among 1s is found as well as a rare 1.
+            thresholds = load_picked(values, step, batch.picked, np.float32(sampled * 2.0**-23))
         gains = score(rows, rules, batch, node, rounding, values, max(step, 1), thresholds)
         top, lane = peak(gains * load_row(subsets.drawn_factors, i * BLOCK))
         store(batch.thresholds, 0, thresholds)
@@ -153,7 +150,7 @@ def _refine(
     while True:
         before = node.size
         if low > -np.inf or high < np.inf:
-            node, rounding = narrow(rows, batch, node, low, high), Rounding(0, 0.0, 0.0)
+            node, rounding = narrow(rows, batch, node, low, high), UNROUNDED
         store(batch.thresholds, 0, as_tile(threshold))
         for k in range(0 if rules.uniform else min(node.size, LANES - 1)):
             batch.thresholds[k + 1] = batch.values[k if node.size < LANES else random_below(batch.state, node.size)]

@@ -102,20 +102,25 @@ def store(_: Any, span: Any, index: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def load_picked(_: Any, span: Any, width: Any, picked: Any) -> Any:
-    """A tile of the 8 rows at `span[picked[k] * width]`."""
+def load_picked(_: Any, span: Any, width: Any, picked: Any, nudge: Any) -> Any:
+    """A tile of the 8 rows at `span[picked[k] * width]`, every other one less `nudge` times its size."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         parts = []
         for k in range(THRESHOLDS):
             row = builder.sext(builder.load(address_of(context, builder, args[2], args[1].type(k))), args[1].type)
             parts.append(builder.load(_pointer(context, builder, args[0], builder.mul(row, args[1]), BLOCK), align=4))
+        nudge, kind = _spread(context, builder, types.float32, args[3], BLOCK), parts[0].type
+        size = cgutils.get_or_insert_function(builder.module, ir.FunctionType(kind, [kind]), f"llvm.fabs.v{BLOCK}f32")
+        for k in range(1, THRESHOLDS, 2):  # A zero must move too.
+            step = builder.fmul(builder.fadd(builder.call(size, [parts[k]]), kind([1e-23] * BLOCK)), nudge)
+            parts[k] = builder.fsub(parts[k], step)
         while len(parts) > 1:
             order = list(range(2 * parts[0].type.count))
             parts = [_shuffle(builder, parts[i], parts[i + 1], order) for i in range(0, len(parts), 2)]
         return parts[0]
 
-    return TILE(span, types.intp, picked), emit
+    return TILE(span, types.intp, picked, types.float32), emit
 
 
 @intrinsic
@@ -143,15 +148,28 @@ def add_word_where_le(_: Any, total: Any, left: Any, right: Any, word: Any) -> A
 
 
 @intrinsic
+def lift_words(_: Any, words: Any, bits: Any) -> Any:
+    """Each int32 lane plus itself shifted up by `bits`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        words, shift = _words_and_shift(context, builder, *args)
+        return builder.bitcast(builder.add(words, builder.shl(words, shift)), args[0].type)
+
+    return TILE(TILE, types.int32), emit
+
+
+def _words_and_shift(context: Any, builder: Any, words: Any, bits: Any) -> list[Any]:
+    shift = _spread(context, builder, types.float32, builder.bitcast(bits, _F32), LANES)
+    return [builder.bitcast(own, _INTEGERS) for own in (words, shift)]
+
+
+@intrinsic
 def split_words(_: Any, words: Any, bits: Any) -> Any:
     """The numbers in each int32 lane: above its lowest `bits`, and in those."""
     result = types.UniTuple(TILE, 2)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        words = builder.bitcast(args[0], _INTEGERS)
-        shift = builder.bitcast(
-            _spread(context, builder, types.float32, builder.bitcast(args[1], _F32), LANES), _INTEGERS
-        )
+        words, shift = _words_and_shift(context, builder, *args)
         low = builder.and_(words, builder.not_(builder.shl(_INTEGERS([-1] * LANES), shift)))
         return context.make_tuple(
             builder, result, [builder.sitofp(own, args[0].type) for own in (builder.ashr(words, shift), low)]
