@@ -37,22 +37,20 @@ Part = Selected | Encoded
 
 def chunks(model: Model, group: Group, part: Part) -> Iterator[tuple[slice, np.ndarray]]:
     """Slices of the rows, each with its features and room for the group's mixtures."""
-    size, n = group.chunk_rows, len(part)
-    if isinstance(part, Encoded):
-        yield from ((rows, group.widen(part.features[rows])) for rows in _slices(n, size))
-        return
-    model.check_rows(part.table)
-    for run in _slices(n, max(_FRAME_ROWS * is_frame(part.table) // max(1, group.width // 256), size)):
-        table = part.table if run.stop - run.start == n else take_rows(part.table, run)
-        wide = np.empty((len(table), group.room), np.float32)
-        model.schema.encode(table, range(part.first_row + run.start, part.first_row + run.stop), out=wide)
-        yield from (
-            (slice(run.start + own.start, run.start + own.stop), wide[own]) for own in _slices(len(table), size)
-        )
-
-
-def _slices(n_rows: int, size: int) -> Iterator[slice]:
-    return (slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size))
+    size, run, n = group.chunk_rows, group.chunk_rows, len(part)
+    if isinstance(part, Selected):
+        model.check_rows(part.table)
+        run = max(_FRAME_ROWS // max(1, group.width // 256), size) if n > size and is_frame(part.table) else size
+    for start in range(0, n, run):
+        stop = min(start + run, n)
+        if isinstance(part, Encoded):
+            wide = group.widen(part.features[start:stop])
+        else:
+            table = part.table if n <= run else take_rows(part.table, slice(start, stop))
+            wide = np.empty((stop - start, group.room), np.float32)
+            model.schema.encode(table, range(part.first_row + start, part.first_row + stop), out=wide)
+        for at in range(0, stop - start, size):
+            yield slice(start + at, min(start + at + size, stop)), wide[at : at + size]
 
 
 class Fold(Protocol):

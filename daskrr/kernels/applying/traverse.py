@@ -6,11 +6,13 @@ from daskrr.kernels.applying import packing
 from daskrr.kernels.applying.packing import array_of, is_float64
 from daskrr.kernels.compiler import Kernel, inline
 from daskrr.kernels.project import project_rows
-from daskrr.kernels.vectors.bits import mask_of, recast
+from daskrr.kernels.vectors.bits import choose, mask_of, recast
 from daskrr.kernels.vectors.span import F32, F64, I32, I64, listed, prefetch, tail
 
 #: Rows that go down a tree together, a level at a time, so that their cache misses overlap.
 BATCH_ROWS = 128
+#: The levels that a row goes down between two looks at the list of rows that still move.
+_STEPS = 3
 
 
 @inline
@@ -43,7 +45,11 @@ def _walk(block: I32, apart: bool, features: F32, width: int, rows: I32, count: 
         still = 0
         for k in range(n_moving):
             i = moving[k]
-            nodes[i] = child = _child(words, axes, apart, shift, nodes[i], features, starts[i])
+            node, start = np.int64(nodes[i]), starts[i]
+            for _ in range(_STEPS):  # A row that has reached its leaf takes its last step again.
+                child = _child(words, axes, apart, shift, node, features, start)
+                node = choose(child & 1 != 0, node, child)
+            nodes[i] = child
             moving[still] = i
             still += ~child & 1
         n_moving = still
@@ -85,8 +91,11 @@ def traverse(
 @inline
 def _fetch_ahead(block: I32, start: int, stop: int, n_rows: int) -> None:
     """Bring in these rows' share of the next tree. Many rows need most of it, and it comes faster in order."""
-    size = block[packing.SCALARS + 3 * packing.WEIGHTS]
-    if size < 64 * n_rows:
+    size = block[packing.SCALARS + 3 * packing.WEIGHTS] if n_rows > 4 else 0
+    if not size:  # A few rows need the header and the root.
+        for at in range(0, packing.HEADER + 16, 16):
+            prefetch(block, at)
+    elif size < 64 * n_rows:
         for at in range(size * start // n_rows, size * stop // n_rows, 16):
             prefetch(block, at)
 
