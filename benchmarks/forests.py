@@ -100,18 +100,20 @@ def fit_and_predict(options):
     for case, (rows, ours, theirs) in table.items():
         if not np.isnan([peer.many for peer in theirs]).all():
             best = int(np.nanargmin([peer.many for peer in theirs]))
-            predictions.append(theirs[best].many / ours.many)
+            predictions += [theirs[best].many / ours.many] * (theirs[best].trees == TREES)
             peer = f"{FORESTS[best]} {'~' * (theirs[best].trees < TREES)}{theirs[best].many * 1e3:.0f} ms"
-            line(case, f"{ours.many * 1e3:.0f} ms", peer, f"{predictions[-1]:.1f}")
+            line(case, f"{ours.many * 1e3:.0f} ms", peer, f"{theirs[best].many / ours.many:.1f}")
         fastest = min(theirs, key=lambda peer: peer.fit)
-        if rows >= 20_000:
+        if rows >= 20_000 and fastest.trees == TREES:  # No headline rests on an extrapolation.
             fits.append(fastest.fit / ours.fit)
-            errors += [ours.error / fastest.error] * (fastest.trees == TREES)
+            errors.append(ours.error / fastest.error)
     print(
         f"\nFit, 20k rows and up: {geometric_mean(fits):.1f}× the fastest peer, least {min(fits, default=np.nan):.1f}×"
     )
     print(f"Error against that peer, on the {len(errors)} cases where it grew all trees: {geometric_mean(errors):.2f}")
-    print(f"Predict: {geometric_mean(predictions):.1f}× the fastest peer, least {min(predictions):.1f}×")
+    print(
+        f"Predict: {geometric_mean(predictions):.1f}× the fastest peer, least {min(predictions, default=np.nan):.1f}×"
+    )
 
 
 def one_row(options):

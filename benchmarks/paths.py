@@ -64,7 +64,7 @@ def interfaces(options):
 def extras(options):
     """Importances, out-of-bag scores, saving and loading, beside scikit-learn's forest and its pickle."""
     X, y, _, _ = Case("friedman", 20_000, 8).load()
-    heading("20k×8", "Fit", "With out-of-bag", "Importances", "Save", "Load", "Bytes a node")
+    heading("20k×8", "Fit", "With out-of-bag", "Importances", "Save", "Load", "Bytes a leaf")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "model"
         for name, fitted in ("daskrr", model()), ("forest", RandomForestRegressor(n_jobs=options.threads)):
@@ -76,8 +76,8 @@ def extras(options):
                 seconds(lambda m=fitted, ours=ours: m.save(path) if ours else path.write_bytes(pickle.dumps(m))),
                 seconds(lambda ours=ours: daskrr.load(path) if ours else pickle.loads(path.read_bytes())),
             ]
-            nodes = sum(2 * member.get_n_leaves() - 1 for member in fitted.estimators_)
-            line(name, *(f"{t:.3g} s" for t in (fit, with_bags, *times)), f"{path.stat().st_size / nodes:.1f}")
+            leaves = sum(member.get_n_leaves() for member in fitted.estimators_)
+            line(name, *(f"{t:.3g} s" for t in (fit, with_bags, *times)), f"{path.stat().st_size / leaves:.1f}")
 
 
 def growth(options):

@@ -58,11 +58,11 @@ class Case:
         own = list(range(self.p)) if self.frame.originals else []
         return own + [self.features.shape[1] + k for k in range(self.frame.n_axes)]
 
-    def grow(self, style=Style(), **parameters):  # noqa: B008
+    def grow(self, style=Style(), counted=False, **parameters):  # noqa: B008
         shard = make_shard(Encoded(self.features, self.y, self.weight, np.arange(len(self.y))), self.classes)
         chosen = TreeParameters(**{"criterion": self.criterion, "min_samples_leaf": 1, **parameters})
         plan = Plan(chosen, PilotResult(np.ones(self.p)), 0, np.ones(self.p, bool), self.p, len(shard))
-        bag = Bag(shard.used, shard.weight)
+        bag = Bag(shard.used, shard.weight, counted)
         grown = grow_splits(shard, plan, style, self.frame, bag, np.random.default_rng(self.seed))
         return set_leaves(shard, bag, grown), grown.leaf_of_row
 
@@ -105,6 +105,17 @@ def test_a_node_is_split_if_and_only_if_it_has_an_allowed_split(case, min_leaf, 
             assert min(case.weights[rows][side].sum() for side in (left, ~left)) >= limits["min_weight"]
 
 
+@pytest.mark.parametrize("rows", [30, 500, 8000])
+@pytest.mark.parametrize("classes", [0, 2, 3])
+def test_integer_sums_find_a_sharp_step_among_wild_values(rows, classes):
+    rng = np.random.default_rng(rows)
+    features = rng.standard_cauchy((rows, 8)).astype(np.float32)
+    features[:, 5] = step = np.arange(rows) % 3 == 0
+    y = (step * (1 + (classes == 3))).astype(np.int32) if classes else (1e6 * step + rng.normal(size=rows))[:, None]
+    tree, _ = Case(features, 8, y, classes, None, "gini" if classes else "squared_error", Frame(), 0).grow()
+    assert tree.splits[0, 1] == 5
+
+
 @settings(quick, max_examples=25)
 @given(cases(rows=(600, 2500), columns=(1, 4)), st.sampled_from([2, 5, 40, 300]))
 def test_nodes_that_are_sampled_keep_their_least_rows(case, min_leaf):
@@ -142,9 +153,11 @@ def test_a_block_with_a_wrong_number_is_refused_or_safe_to_follow(case, data):
 
 
 @quick
-@given(cases(rows=(2, 63)))
-def test_small_nodes_get_the_best_split_and_larger_ones_the_best_of_their_axis(case):
-    tree, _ = case.grow()
+@given(cases(rows=(2, 63)), st.booleans())
+def test_small_nodes_get_the_best_split_and_larger_ones_the_best_of_their_axis(case, counted):
+    if counted and case.weight is not None:
+        case.weight *= 8
+    tree, _ = case.grow(counted=counted)
     for node, _, rows, left in naive.nodes(tree, case.Z):
         if left is not None:
             rivals = case.axes if len(rows) <= 8 else [tree.splits[node, 1]]
