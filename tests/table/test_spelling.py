@@ -81,5 +81,5 @@ def test_codes_that_differed_only_in_their_lost_zeros_are_refused(fit):
     model = fit(pd.DataFrame({"c": ["007", "7", "08", "008"] * 20}), [1.0, 2, 3, 4] * 20)
     assert model.predict([{"c": "007"}, {"c": "7"}]).tolist() == [1, 2]
     for lost in 7, 8, "8":
-        with pytest.raises(ValueError, match=r"Column 'c' .* leading zeros"):
+        with pytest.raises(ValueError, match=r"Column 'c' .* trailing zeros"):
             model.predict({"c": lost})
