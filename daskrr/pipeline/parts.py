@@ -80,7 +80,7 @@ def _length(part: Any) -> int:
 
 def by_rows(collection: Any, name: str) -> Any:
     """The collection, with all of a row's columns in one partition."""
-    if not (hasattr(collection, "numblocks") or hasattr(collection, "divisions")):
+    if not (hasattr(type(collection), "numblocks") or hasattr(type(collection), "divisions")):
         raise InputTypeError(
             f"{name} must be a Dask array or DataFrame, not {type(collection).__name__}. Compute it first."
         )
