@@ -89,7 +89,7 @@ CASES = (
     Case("flights"),
     Case("bank_marketing", classes=2, aside=True),
     Case("protein", aside=True),
-    Case("movie_ratings", aside=True),
+    Case("beijing_pm25", aside=True),
     Case("electricity", classes=2, aside=True),
     Case("orders", 200_000, 15, aside=True),
     Case("counts", 30_000, 250, 2),
