@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from peers import text_columns
 from sklearn.datasets import make_classification, make_friedman1
 
 TEST_ROWS = 10_000
@@ -29,6 +30,7 @@ class Case:
         table = pd.read_parquet(Path(folder) / f"{self.kind}.parquet").sample(frac=1, random_state=0)
         X, y, cut = table.iloc[:, :-1], table.iloc[:, -1], len(table) * 4 // 5
         X.columns = [f"x{i}" for i in range(X.shape[1])]
+        X = X.assign(**{name: X[name].astype(object).fillna("").astype(str) for name in text_columns(X)})
         y = pd.factorize(y, sort=True)[0] if self.classes else y.to_numpy(float)
         return X[:cut], y[:cut], X[cut:], y[cut:]
 
@@ -87,10 +89,12 @@ CASES = (
     Case("diamonds"),
     Case("adult", classes=2),
     Case("flights"),
+    Case("beijing_pm25"),
+    Case("electricity", classes=2),
     Case("bank_marketing", classes=2, aside=True),
     Case("protein", aside=True),
-    Case("beijing_pm25", aside=True),
-    Case("electricity", classes=2, aside=True),
+    Case("rain_australia", classes=2, aside=True),
+    Case("gss_wages", aside=True),
     Case("orders", 200_000, 15, aside=True),
     Case("counts", 30_000, 250, 2),
     Case("clusters", 25_000, 600, 3, aside=True),

@@ -40,7 +40,7 @@ def evaluate(
     target = getattr(estimator, "target_name_", None) if target is None else target
     if target is None and task != "density":
         raise click.UsageError("Pass --target: a model saved from Python does not know its target's name.")
-    files = Dataset(data, replace(reading, na=reading.na + schema.na))
+    files = Dataset(data, reading.after_training(schema))
     schema = fitted_to(schema, files, (target, weight))
     estimator._model = replace(estimator._fitted, schema=schema)
     with connected(place):

@@ -133,7 +133,8 @@ def train(
         estimator.target_name_ = rows.roles.target
     # The estimator got the dates as dates, so only the file knows the order of day and month.
     orders = {own.name: {"day_first": own.format.day_first} for own in rows.columns if not own.format.coded}
-    schema = replace(estimator._fitted.schema.with_formats(orders), na=rows.na)
+    schema = estimator._fitted.schema.with_formats(orders)
+    schema = replace(schema, na=rows.options.na, grouped_by_points=rows.options.thousands == ".")
     model = estimator._model = replace(estimator._fitted, schema=schema)
     result = {"estimator": type(estimator).__name__, "task": rows.roles.task, "rows": rows.count}
     result |= {"members": len(model.members), "seconds": round(time.monotonic() - start, 2)} | understood(model)

@@ -45,7 +45,7 @@ reading_options = gathered(
     click.option("--sep", metavar="C", help="The separator: one character, or 'tab'."),
     click.option("--quote", metavar="C", help="The quote character; '' for none."),
     click.option("--encoding", default="utf-8", metavar="NAME", help="For text that isn't UTF-8, such as cp1252."),
-    click.option("--decimal", default=".", metavar="C", help="',' for decimal commas."),
+    click.option("--decimal", metavar="C", help="',' for decimal commas."),
     click.option("--thousands", metavar="C", help="What groups the digits of a number."),
     click.option("--date-format", metavar="FORMAT", help="A strptime pattern, such as %d/%m/%y."),
     click.option("--na", multiple=True, metavar="TEXT", help="One more spelling of a gap."),

@@ -40,7 +40,7 @@ def predict(model_file: str, data: str, out: str, proba: bool, keep: tuple[str, 
     model = read_model(model_file).model
     if proba and model.target.classes is None:
         raise click.UsageError(f"--proba needs a classifier, and this model is for {model.target.task}.")
-    files, skipped = Dataset(data, replace(reading, na=reading.na + model.schema.na)), Scan({})
+    files, skipped = Dataset(data, reading.after_training(model.schema)), Scan({})
     model, keep = replace(model, schema=fitted_to(model.schema, files, keep)), tuple(dict.fromkeys(keep))
     with write_table(out) as writer:
         for block, frame in files.stream(model.schema.columns, keep):

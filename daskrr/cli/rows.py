@@ -11,6 +11,7 @@ from daskrr.cli.report import note
 from daskrr.errors import InputError
 from daskrr.execution.internals import meta_of
 from daskrr.files.dataset import Dataset
+from daskrr.files.options import ReadOptions
 from daskrr.files.scan import Scan
 from daskrr.table.fields import Field, feature_field, known_field, label_field, target_field
 from daskrr.table.intake import is_lazy
@@ -52,7 +53,7 @@ class LabelledRows:
     roles: Roles
     #: How the features were read.
     columns: list[Column]
-    na: tuple[str, ...]
+    options: ReadOptions
 
     @property
     def X(self) -> Any:
@@ -122,7 +123,7 @@ def _rows(data: Dataset, found: Scan, features: list[Field], roles: Roles, notes
     for text in notes:
         note(text)
     frame = found.read([*features, *roles.fields(found, data)])
-    return LabelledRows(frame, found.n_rows, roles, [field.column for field in features], data.options.na)
+    return LabelledRows(frame, found.n_rows, roles, [field.column for field in features], data.options)
 
 
 def _infer_task(data: Dataset, found: Scan, target: str) -> Task:

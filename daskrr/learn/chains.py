@@ -103,8 +103,9 @@ def _fit_step(
     """The member for a round and an output, and each row's step. Splits come from some rows, values from all."""
     plan, style, width = rounds.plan, rounds.plan.style_for(place[0]), chain.shard.data.features.shape[1]
     mass = chain.weight if gradients.hessian is None else weighted(gradients.hessian, chain.weight)
-    frame, bag = draw_frame(plan, style, place[0], rng), _draw_bag(chain, rounds.subsample, gradients, mass, rng)
-    splits, leaf_of_row = grow_splits(replace(chain.shard, target=_target(gradients)), plan, style, frame, bag, rng)
+    seed = int(rng.integers(2**63))
+    frame, bag = draw_frame(plan, style, place[0], seed), _draw_bag(chain, rounds.subsample, gradients, mass, rng)
+    splits, leaf_of_row = grow_splits(replace(chain.shard, target=_target(gradients)), plan, style, frame, bag, seed)
     if len(bag.used) < len(chain.y):
         empty = np.zeros((len(splits) + 1, 1))
         group = Group([pack(frame, Tree(splits, empty, empty), plan.pilot.relevance, renumber=False)], width)

@@ -9,8 +9,8 @@ from daskrr.errors import InputError
 from daskrr.execution.runner import Runner
 from daskrr.kernels import density as kernels
 from daskrr.kernels.applying.scale import FACTOR
+from daskrr.kernels.frames import multiply
 from daskrr.kernels.growing.records import SPLIT_FIELDS
-from daskrr.kernels.project import multiply
 from daskrr.learn.forest import ForestLearner
 from daskrr.learn.frames import haar_frame
 from daskrr.learn.learner import TrainingSet
@@ -55,7 +55,7 @@ def fit_member(shard: Shard, plan: Plan, index: int) -> Member:
     rng, stretch, features = plan.rng_for(index), plan.pilot.stretch, shard.data.features
     p, axes = len(stretch), np.diag(np.diag(stretch))
     if index % _UNROTATED != _UNROTATED - 1:
-        multiply(haar_frame(p, rng).matrix(p), np.ascontiguousarray(stretch.T), p, axes)
+        multiply(haar_frame(p, plan.seed_for(index)).matrix(p), np.ascontiguousarray(stretch.T), p, axes)
     frame = Frame.of(False, np.arange(p), axes)
     points = kernels.ProjectedRows(frame.project(features, shard.used), frame.extra, p, features.shape[1], shard.weight)
     splits, leaves = _grow(points, shard.used, plan, rng)

@@ -77,7 +77,9 @@ def find_directions(pilot: PilotResult, measures: list[Measures], rng: np.random
     # A feature whose slopes the trees do not agree on owes its gain to noise.
     trust = np.clip((np.diag(agreed) + 1e-300) / (_TRUSTED_AGREEMENT * np.diag(own) + 1e-300), 0.1, 1) ** 2
     relevance[pilot.columns] = (overlap * relevance[pilot.columns] * trust).sum(1)
-    return replace(pilot, relevance=relevance, stretch=stretch, fitted=_fitted_axes(cuts, prior, rng))
+    return replace(
+        pilot, relevance=relevance, stretch=np.ascontiguousarray(stretch), fitted=_fitted_axes(cuts, prior, rng)
+    )
 
 
 def _scatter(moments: np.ndarray) -> np.ndarray:
@@ -100,4 +102,4 @@ def _fitted_axes(cuts: list[np.ndarray], prior: np.ndarray, rng: np.random.Gener
     spread, trend = prior @ scatter[:, :m, :m] @ prior, prior @ scatter[:, :m, m:]
     penalty = np.abs(np.trace(spread, axis1=1, axis2=2))[:, None, None] / np.maximum(counts, 1) + 1e-9 * (counts + 1)
     slopes = (prior @ np.linalg.solve(spread + penalty * np.eye(m), trend))[drawn]
-    return np.einsum("ijk,ik->ij", slopes, rng.normal(size=slopes.shape[::2]))
+    return np.einsum("ijk,ik->ij", slopes, rng.normal(size=slopes.shape[::2]), order="C")

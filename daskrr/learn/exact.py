@@ -56,7 +56,7 @@ def grow_exact(shard: Shard, plan: Plan, style: Style, frame: Frame, bag: Bag, s
     splits[:, LEFT], splits[:, RIGHT] = number[left], number[right]
     impurity = built.impurity * built.weighted_n_node_samples * unit**power
     decrease = np.maximum(impurity[inner] - impurity[left] - impurity[right], 0)
-    gains = np.bincount(splits[:, AXIS], decrease, width + frame.extra)
+    gains = np.bincount(splits[:, AXIS], decrease, width + frame.extra).astype(np.float64)
 
     weights, values = built.weighted_n_node_samples[~inner], built.value[~inner]
     if not shard.classes:

@@ -27,12 +27,12 @@ from daskrr.table.target import Target
 
 def fit_member(shard: Shard, plan: Plan, index: int) -> Member:
     """Grow member `index`. The result depends on the arguments alone, so any worker can redo it."""
-    rng, style, trees = plan.rng_for(index), plan.style_for(index), plan.trees
-    frame, bag = draw_frame(plan, style, index, rng), plan.bag_for(shard, index)
+    seed, style, trees = plan.seed_for(index), plan.style_for(index), plan.trees
+    frame, bag = draw_frame(plan, style, index, seed), plan.bag_for(shard, index)
     if trees.exact:
-        tree, gains = grow_exact(shard, plan, style, frame, bag, int(rng.integers(2**32)) if index else plan.seed)
+        tree, gains = grow_exact(shard, plan, style, frame, bag, seed if index else plan.seed)
         return pack(frame, tree, feature_gains(frame, gains, plan.pilot.relevance))
-    tree = set_leaves(shard, bag, grow_splits(shard, plan, style, frame, bag, rng))
+    tree = set_leaves(shard, bag, grow_splits(shard, plan, style, frame, bag, seed))
     gains = tree_gains(tree, shard.classes, trees.entropy, shard.data.features.shape[1] + frame.extra)
     gains = feature_gains(frame, gains, plan.pilot.relevance)
     return pack(frame, tree, gains, compact="shares" if shard.classes else "values")

@@ -18,15 +18,15 @@ _DENSE_CLASSES = 3
 _FAVOURED_FEATURES = 12
 
 
-def grow_splits(shard: Shard, plan: Plan, style: Style, frame: Frame, bag: Bag, rng: np.random.Generator) -> GrownTree:
+def grow_splits(shard: Shard, plan: Plan, style: Style, frame: Frame, bag: Bag, seed: int) -> GrownTree:
     features, rules = shard.data.features, _rules(shard, plan, style, bag)
     target = NO_FLOATS if rules.entropy else shard.target
-    projected = frame.project(features, bag.used)
+    projected = frame.project(features, bag.used if len(bag.used) < len(shard) else None)
     rows = TrainingRows(
-        features, features.shape[1], projected, frame.extra, target, len(target), shard.labels, bag.weight
+        len(shard), features, features.shape[1], projected, frame.extra, target, len(target), shard.labels, bag.weight
     )
     subsets = _subsets(plan, style, frame, features.shape[1])
-    return grow(rows, bag.used, shard.classes, rules, subsets, int(rng.integers(2**63)))
+    return grow(rows, bag.used, shard.classes, rules, subsets, seed)
 
 
 def _rules(shard: Shard, plan: Plan, style: Style, bag: Bag) -> SplitRules:
@@ -39,6 +39,7 @@ def _rules(shard: Shard, plan: Plan, style: Style, bag: Bag) -> SplitRules:
         min_weight, min_gain = min_weight * total, min_gain * total / (1 if entropy else shard.impurity_unit or 1e-300)
     # A limited tree has no later split to mend a rough one, and its limits need true gains and weights.
     exact_gain = bool(min_gain or min_weight or trees.max_leaf_nodes)
+    limited = exact_gain or bool(trees.max_depth)
     return SplitRules(
         max_depth=min(trees.max_depth or _NO_LIMIT, _NO_LIMIT),
         min_split=min(max(as_rows(trees.min_samples_split, len(shard)), 2 * min_leaf), _NO_LIMIT),
@@ -52,7 +53,9 @@ def _rules(shard: Shard, plan: Plan, style: Style, bag: Bag) -> SplitRules:
         # Bootstrap counts alone are whole numbers, so a side with any weight has a row.
         count_rows=weighted and (min_leaf > 1 or not bag.counted),
         sample_rows=2**22 if exact_gain else min(max(shard.sample_rows, 32 * min_leaf), 2**22),
-        refine_above=0.0 if exact_gain or trees.max_depth else style.refine_above,
+        threshold_share=Style.threshold_share if limited else style.threshold_share,
+        quick_rows=0 if limited else style.quick_rows,
+        refine_above=0.0 if limited else style.refine_above,
         jitter=style.jitter,
     )
 
@@ -61,11 +64,11 @@ def _subsets(plan: Plan, style: Style, frame: Frame, width: int) -> AxisSubsets:
     factors = np.zeros(width + frame.extra, np.float32)
     factors[: len(plan.varied)] = plan.varied * frame.originals
     factors[width : width + frame.n_axes] = style.discount if frame.originals else 1
-    favoured, relevance = np.ones(len(factors) // BLOCK, bool), plan.pilot.relevance
+    favoured, relevance = [True] * (len(factors) // BLOCK), plan.pilot.relevance
     if plan.trees.max_features == "auto" and 0 < style.blocks < width // BLOCK:
-        favoured[: width // BLOCK] = False
         leading = np.argsort(-relevance, kind="stable")[:_FAVOURED_FEATURES]
-        favoured[leading[relevance[leading] > 4 * relevance.mean()] // BLOCK] = True
+        blocks = set((leading[relevance[leading] > 4 * relevance.mean()] // BLOCK).tolist())
+        favoured[: width // BLOCK] = [block in blocks for block in range(width // BLOCK)]
     return make_subsets(factors, favoured, style.blocks, plan.share(style))
 
 
@@ -73,9 +76,9 @@ def set_leaves(shard: Shard, bag: Bag, grown: GrownTree) -> Tree:
     """Give each leaf the weighted mean of its targets, or its classes' shares."""
     n_leaves = len(grown.splits) + 1
     weights = np.zeros(n_leaves)
-    if not shard.classes:
-        means = np.zeros((n_leaves, shard.data.y.shape[1]))
-        leaf_means(grown.leaf_of_row, shard.data.y, bag.weight, means, weights)
+    if shard.classes <= _DENSE_CLASSES:
+        means, y = np.zeros((n_leaves, shard.classes or shard.data.y.shape[1])), shard.data.y
+        leaf_means(grown.leaf_of_row, weights[:0] if shard.classes else y, shard.labels, bag.weight, means, weights)
         return Tree(grown.splits, means, weights.astype(np.float32))
     most = min(len(bag.used), n_leaves * shard.classes)
     starts, classes, shares = np.zeros(n_leaves + 1, np.int32), np.zeros(most, np.int32), np.zeros((most, 1))

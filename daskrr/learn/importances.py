@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from daskrr.kernels.growing.leaves import axis_gains
+from daskrr.kernels.growing.leaves import axis_gains, credit_features
 from daskrr.model.tree import Frame, Tree
 
 
@@ -22,8 +22,5 @@ def feature_gains(frame: Frame, gains: np.ndarray, relevance: np.ndarray) -> np.
     toward the relevant features, so there the root of the relevance is enough.
     """
     own = gains[: len(relevance)].copy()
-    if frame.n_axes:
-        lean = np.sqrt(relevance[frame.columns]) if frame.originals else relevance[frame.columns]
-        parts = np.abs(frame.loadings) * lean[:, None]
-        own[frame.columns] += (parts * (gains[-frame.extra :] / np.maximum(parts.sum(0), 1e-300))).sum(1)
+    credit_features(gains[len(gains) - frame.extra :], frame.columns, frame.loadings, relevance, frame.originals, own)
     return own

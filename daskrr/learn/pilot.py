@@ -11,15 +11,15 @@ from daskrr.learn.plan import PilotResult, Plan, Style, TreeParameters
 from daskrr.learn.trials import PilotSample, loss_terms, try_pair
 
 MIXED_FEATURES = 64
-_SMOOTH = Style(share=0.6, discount=0.9, refine_above=2, jitter=1, blocks=20)
+_SMOOTH = Style(share=1.0, discount=0.9, threshold_share=0.002, quick_rows=128, refine_above=2.0, jitter=1.0, blocks=12)
 #: For steps along single columns; for smooth targets; and for those that turn on contrasts between columns.
-STYLES = (Style(share=0.9, discount=0.6, jitter=1, blocks=20), _SMOOTH, replace(_SMOOTH, fitted=6))
+STYLES = (replace(_SMOOTH, discount=0.6, refine_above=0.15), _SMOOTH, replace(_SMOOTH, fitted=6))
 _USUAL_SHARES = np.array([0.2, 0.4, 0.4])
 #: The shares to choose from, in tenths. Where steps clearly win, even a few smooth members do harm.
 _TENTHS = np.array([(a, b, 10 - a - b) for a in (*range(7), 10) for b in range(11 - a)])
 #: Where every member is for steps, they must differ more among themselves, and mixtures only blur.
-_ONLY_STEPS = replace(STYLES[0], share=0.8, discount=0.35)
-_UNROTATED = Style(share=0.6, blocks=64)
+_ONLY_STEPS = replace(STYLES[0], discount=0.35, share=0.8, threshold_share=1e-4, quick_rows=16, refine_above=0.02)
+_UNROTATED = replace(STYLES[0], blocks=32)
 
 #: For each pair of trees, the ways to cut the sample up for regressions: into about this many regions.
 _CUTS = ((1, 16, 32), (4, 16, 64)) * 2

@@ -1,5 +1,6 @@
 """All that decides a member, besides its shard and its number."""
 
+import hashlib
 import math
 from dataclasses import dataclass, field
 from typing import Literal
@@ -61,7 +62,9 @@ class Style:
     share: float = 1.0
     #: The factor on a mixture's gain.
     discount: float = 1.0
-    #: These two are as in `kernels.growing.records.SplitRules`.
+    #: These four are as in `kernels.growing.records.SplitRules`.
+    threshold_share: float = 1e-12
+    quick_rows: int = 0
     refine_above: float = 0.0
     jitter: float = 0.0
     #: On a wide table, how many blocks a node draws besides the favoured ones. 0 for all.
@@ -98,6 +101,12 @@ class Plan:
 
     def rng_for(self, index: int, purpose: int = 0) -> np.random.Generator:
         return np.random.default_rng([self.seed, index, purpose])
+
+    def seed_for(self, *key: int) -> int:
+        """63 bits, for a kernel's own generator. NumPy's take longer to start than a small tree takes to grow."""
+        return (
+            int.from_bytes(hashlib.blake2b(" ".join(map(str, (self.seed, *key))).encode(), digest_size=8).digest()) >> 1
+        )
 
     def bag_for(self, shard: Shard, index: int, bagging: Bagging | None = None) -> Bag:
         """From a stream of its own, so that out-of-bag scoring can draw it again."""

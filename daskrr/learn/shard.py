@@ -8,7 +8,7 @@ from daskrr.model.tree import NO_FLOATS, NO_INTEGERS
 from daskrr.table.encoded import Encoded
 
 #: A large node is scored on this many rows, or more if a few rows hold most of the target's variance.
-_SAMPLE_ROWS = 512
+_SAMPLE_ROWS = 384
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,7 @@ from daskrr.learn.frames import draw_frame
 from daskrr.learn.growing import grow_splits
 from daskrr.learn.plan import Plan
 from daskrr.learn.shard import Shard
-from daskrr.model.tree import Frame
+from daskrr.model.tree import NO_INTEGERS, Frame
 
 #: Leaf sizes 1, 2, 4 ... 32 are judged.
 LEAF_SIZES = 6
@@ -57,13 +57,13 @@ class Residuals:
 
 def grow_on_half(sample: PilotSample, plan: Plan, index: int) -> tuple[Frame, GrownTree]:
     """Trees 2k and 2k + 1 take opposite halves, so every row is judged equally often."""
-    shard, rng = sample.shard, plan.rng_for(index, 2)
+    shard, seed = sample.shard, plan.seed_for(index, 2)
     inside = (plan.rng_for(index // 2, 3).random(len(shard.used), np.float32) < 0.5) ^ bool(index % 2)
     if not inside.any():
         inside[:] = True
     style = plan.style_for(index)
-    frame = draw_frame(plan, style, index, rng)
-    return frame, grow_splits(shard, plan, style, frame, Bag(shard.used.compress(inside), shard.weight), rng)
+    frame = draw_frame(plan, style, index, seed)
+    return frame, grow_splits(shard, plan, style, frame, Bag(shard.used.compress(inside), shard.weight), seed)
 
 
 def try_pair(sample: PilotSample, plan: Plan, pair: int) -> tuple[list[PilotTree], Residuals]:
@@ -75,7 +75,7 @@ def try_pair(sample: PilotSample, plan: Plan, pair: int) -> tuple[list[PilotTree
     for index in 2 * pair, 2 * pair + 1:
         frame, (splits, leaf_of_row) = grow_on_half(sample, plan, index)
         values, weights = np.zeros((len(splits) + 1, outputs)), np.zeros(len(splits) + 1)
-        leaf_means(leaf_of_row, sample.reduced, weight, values, weights)
+        leaf_means(leaf_of_row, sample.reduced, NO_INTEGERS, weight, values, weights)
         means, totals = _all_nodes(splits, values, weights)
         counts = _all_nodes(splits, values[:, :0], np.bincount(leaf_of_row + 1)[1:])[1] if len(weight) else totals
         unseen = np.flatnonzero(leaf_of_row[judged] < 0).astype(np.int32)

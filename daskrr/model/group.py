@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from daskrr.kernels.applying.traverse import BATCH_ROWS, traverse
+from daskrr.kernels.applying.traverse import BATCH_ROWS, SCRATCH, traverse
 from daskrr.kernels.vectors.span import directory_of
 from daskrr.kernels.vectors.tile import padded
 from daskrr.model.member import Member
@@ -17,6 +17,8 @@ GROUP_BYTES = 64_000_000
 #: Rows go through all members in chunks. The bounds on their bytes: a chunk should stay in the cache, but be large
 #: enough to repay fetching each tree.
 _CHUNK_BYTES = (1 << 20, 8 << 20)
+#: A tree is spread out for walking if it has at most so many leaves for each row.
+_LEAVES_A_ROW = 4
 _NO_TOTAL = np.empty(0)
 
 
@@ -27,7 +29,8 @@ class Group:
         self.members, self.width, self.first = tuple(members), width, first
         #: The features' width with room for any member's mixtures.
         self.room = width + padded(max((member.n_axes for member in members), default=0))
-        wanted = 128 * members[0].n_leaves if members else 0
+        self._leaves = max((member.n_leaves for member in members), default=0)
+        wanted = 1024 * self._leaves
         self.chunk_rows = max(BATCH_ROWS, min(max(wanted, _CHUNK_BYTES[0]), _CHUNK_BYTES[1]) // (4 * self.room))
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -71,5 +74,5 @@ class Group:
             raise ValueError(f"Features of shape {wide.shape} do not suit members that need {self.room} columns.")
         if len(wide):
             rows = np.arange(len(wide), dtype=np.int32) if rows is None else rows
-            scratch = np.empty(3 * BATCH_ROWS, np.int32)
+            scratch = np.empty(SCRATCH + 4 * min(self._leaves, _LEAVES_A_ROW * (len(rows) - 1)), np.int32)
             traverse(self._directory, wide, wide.shape[1], self.width, rows, scratch, total, leaves)

@@ -1,12 +1,13 @@
 """A member: one tree and its frame in one block of bytes, the same in memory, on the wire and in a file."""
 
+import struct
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from daskrr.kernels.applying import packing
-from daskrr.kernels.applying.packing import ARRAYS, DTYPES, HEADER, SCALARS, pack_splits, unpack_splits
+from daskrr.kernels.applying.packing import ARRAYS, DTYPES, HEADER, SCALARS, pack_splits, shrink_values, unpack_splits
 from daskrr.kernels.growing.records import SPLIT_FIELDS
 from daskrr.kernels.vectors.tile import padded
 from daskrr.model.tree import NO_INTEGERS, Frame, Tree
@@ -130,9 +131,8 @@ def pack(
     apart = shift + (2 * n).bit_length() > WORD_BITS
     shift, axes = (2, np.empty(n, np.int32)) if apart else (shift, NO_INTEGERS)
     words, order = np.empty(2 * n, np.int32), np.empty(n + 1, np.int32)
-    pack_splits(tree.splits, shift, np.empty(3 * n, np.int32), words, axes, order)
     numbers = NO_INTEGERS
-    if (order[1:] < order[:-1]).any():
+    if not pack_splits(tree.splits, shift, np.empty(3 * n, np.int32), words, axes, order):
         tree, numbers = _reordered(tree, order), NO_INTEGERS if renumber else order
 
     values, scales = tree.values, np.empty(0)
@@ -145,15 +145,12 @@ def pack(
     arrays = words, axes, frame.columns, frame.loadings, *leaves, gains.astype(np.float64, copy=False)
 
     header, start = [shift, tree.values.shape[1], output, frame.n_axes, frame.originals, exponent], HEADER
+    pieces: list[Any] = []
     for array in arrays:
         header += [start, array.size, _PLACES[array.dtype]]
         start += -(-array.nbytes // 8) * 2
-    block = np.zeros(start, np.int32)
-    block[: len(header)], raw = header, block.view(np.uint8)
-    for array, at in zip(arrays, header[SCALARS::3], strict=True):
-        if array.size:
-            raw[4 * at : 4 * at + array.nbytes] = array.reshape(-1).view(np.uint8)
-    return Member(block)
+        pieces += [np.ascontiguousarray(array), bytes(-array.nbytes % 8)] if array.size else []
+    return Member(np.frombuffer(bytearray().join([struct.pack(f"<{HEADER}i", *header, 0), *pieces]), np.int32))
 
 
 def _reordered(tree: Tree, order: np.ndarray) -> Tree:
@@ -166,18 +163,8 @@ def _reordered(tree: Tree, order: np.ndarray) -> Tree:
 
 
 def _in_float32(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each output's distances from an offset, in units of a power of two; and that offset and unit.
-
-    The offset is the value nearest 0, so zeros and signs stay. Where float32 would blur the usual step between
-    neighbouring leaves, as for timestamps beside a 0, the values stay as they are.
-    """
-    low, high, stride = values.min(0), values.max(0), len(values) // 32 + 1
-    offsets = np.minimum(np.maximum(low, 0), high)
-    reach, steps = np.maximum(high - offsets, offsets - low), np.abs(values[1::stride] - values[:-1:stride])
-    if (4 * ((steps > 0) & (steps < reach * 1e-6)).sum(0) > (steps > 0).sum(0)).any():
-        return values, np.empty(0)
-    units = np.ldexp(1.0, np.maximum(np.frexp(reach)[1] - 100, -1000))
-    return ((values - offsets) / units).astype(np.float32), np.column_stack([offsets, units])
+    small, scales = np.empty(values.shape, np.float32), np.empty(2 * values.shape[1])
+    return (small, scales) if shrink_values(values, scales, small) else (values, scales[:0])
 
 
 def _small_weights(weights: np.ndarray) -> tuple[np.ndarray, int]:

@@ -109,7 +109,8 @@ def _pack_schema(schema: Schema) -> dict[str, Any]:
         | ({"code": {name: getattr(column.code, name) for name in _CODE_FIELDS}} if column.code else {})
         for column in schema.columns
     ]
-    return {"columns": columns, "named": schema.named, "na": schema.na, "constants": schema.constants}
+    reading = {"na": schema.na, "grouped_by_points": schema.grouped_by_points}
+    return {"columns": columns, "named": schema.named, "constants": schema.constants} | reading
 
 
 def _unpack(content: Any, version: int) -> Saved:
@@ -139,7 +140,8 @@ def _unpack_schema(entry: dict[str, Any]) -> Schema:
     require(columns, "columns")
     n_features = sum(1 + column.extra for column in columns)
     constants = array_in(entry, "constants", np.float64, CONSTANTS, n_features)
-    return Schema(columns, bool(entry["named"]), constants, na=tuple(map(str, entry.get("na", ()))))
+    na, points = tuple(map(str, entry.get("na", ()))), bool(entry.get("grouped_by_points"))
+    return Schema(columns, bool(entry["named"]), constants, na=na, grouped_by_points=points)
 
 
 def _unpack_column(entry: dict[str, Any]) -> Column:

@@ -21,6 +21,8 @@ _SLOPE_SHARE = 0.02
 _ROUGH_SHARE = 0.1
 #: Slopes are tried on at most this many numbers, and judged on at most this many rows.
 _SLOPE_NUMBERS, _SLOPE_ROWS = 12, 20_000
+#: This many rows, times the root of the values, show a slope that explains that share.
+_SLOPE_ROWS_BY_ROOT = 1200
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +93,7 @@ class Groups:
         outcomes, rows = self.outcomes, self._rows
         step = min(-(-len(rows) // _SLOPE_ROWS), self.n // 32)
         rows = rows[(np.arange(self.n) % step == 0)[self.places[rows]]] if step > 1 else rows
-        rows = rows[:: max(1, len(rows) // _SLOPE_ROWS)]
+        rows = rows[:: max(1, len(rows) // min(_SLOPE_ROWS, int(_SLOPE_ROWS_BY_ROOT * self.n**0.5)))]
         places, weight = self.places[rows], outcomes.weight[rows]
         target = outcomes.target[rows, 0] - np.average(outcomes.target[:, 0], weights=outcomes.weight)
         rest, best, least = _less_means(target, places, weight), None, _SLOPE_SHARE * (weight * target**2).mean()

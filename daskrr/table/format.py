@@ -43,6 +43,8 @@ class Notation:
     default_na: bool = True
     #: Whether the table has types and nulls of its own, as all but CSV have. Text is then text on purpose.
     typed: bool = True
+    #: Whether 1.500 could be a thousand and more, as it was in training.
+    doubts_points: bool = False
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,13 @@ def read_quantity(cells: Cells, form: Format) -> np.ndarray:
 
 
 def _read_numbers(cells: Cells, form: Format) -> np.ndarray:
+    if cells.notation.doubts_points and not cells.stored_numbers:
+        doubtful = mask(pc.match_substring_regex(cells.filled, r"^[^\d.,]*[1-9]\d{0,2}\.\d{3}[^\d.,]*$"))
+        if cell := cells.first_spelled(doubtful):
+            raise InputError(
+                f"Column {cells.name!r} has {cell}, and in training a point grouped digits. "
+                "Pass --decimal , --thousands . again, or --decimal . if it is now a decimal point."
+            )
     numbers = cells.stored_numbers or (None if cells.plain_numbers is None else Numbers(cells.plain_numbers))
     if numbers:
         values = _in_unit(numbers, form.unit)

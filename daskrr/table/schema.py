@@ -68,7 +68,7 @@ class Column:
     def extra(self) -> int:
         return (self.code.table.shape[1] - 1 if self.code else 0) + len(self.parts)
 
-    @property
+    @cached_property
     def is_plain(self) -> bool:
         """Whether numbers are its main feature as they stand."""
         return self.kind == "number" and self.format.unit in (None, "", BOOLEAN)
@@ -94,6 +94,8 @@ class Schema:
     has_copies: bool = False
     #: The gap markers that the command was given in training, and applies to later files too.
     na: tuple[str, ...] = ()
+    #: Whether it was told that points group digits.
+    grouped_by_points: bool = False
 
     def __getstate__(self) -> dict[str, Any]:
         return {own.name: getattr(self, own.name) for own in fields(self)}
@@ -108,7 +110,7 @@ class Schema:
         own = np.arange(len(self.columns))
         return np.concatenate([own, np.repeat(own, [column.extra for column in self.columns])])
 
-    @property
+    @cached_property
     def width(self) -> int:
         return padded(len(self.sources))
 
@@ -120,6 +122,11 @@ class Schema:
     @cached_property
     def _special(self) -> list[tuple[int, Column]]:
         return [(j, column) for j, column in enumerate(self.columns) if not column.is_plain or column.parts]
+
+    @cached_property
+    def _features_of(self) -> list[np.ndarray]:
+        """Each column's features, in order."""
+        return np.split(np.argsort(self.sources, kind="stable"), np.cumsum(np.bincount(self.sources))[:-1])
 
     def for_prediction(self) -> "Schema":
         codes = [replace(c, code=c.code.for_prediction()) if c.code else c for c in self.columns]
@@ -200,14 +207,12 @@ class Schema:
 
     def spread_out(self, numbers: np.ndarray, places: dict[int, Any], folds: np.ndarray | None) -> np.ndarray:
         """Fill in features by rows, whose first ones hold each column's quantity. Returns rows by features."""
-        at = len(self.columns)
         for j, column in self._special:
-            for i, part in enumerate(column.parts, at + column.extra - len(column.parts)):
-                numbers[i] = PARTS[part](numbers[j])
+            own = self._features_of[j]
+            for i, part in enumerate(column.parts, -len(column.parts)):
+                numbers[own[i]] = PARTS[part](numbers[j])
             if column.code:
-                features = column.code.features(places[j], folds)
-                numbers[j], numbers[at : at + len(features) - 1] = features[0], features[1:]
-            at += column.extra
+                numbers[own[: len(own) - len(column.parts)]] = column.code.features(places[j], folds)
         return numbers.T
 
     def doubts(self, table: Table) -> Iterator[str]:

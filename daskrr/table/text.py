@@ -48,7 +48,7 @@ class TextCode:
     def features(self, places: np.ndarray, folds: np.ndarray | None) -> np.ndarray:
         """Features by rows."""
         if folds is None or self.fold_tables is None:
-            return self.table.T.take(places, axis=1) if len(places) > len(self.table) else self.table[places].T
+            return self.table.T.take(places, axis=1) if len(places) > len(self.table) else self.table.take(places, 0).T
         cells = folds * len(self.table) + np.where(places < 0, len(self.levels), places)
         return self.fold_tables.reshape(len(self.fold_tables), -1).take(cells, axis=1)
 

@@ -145,6 +145,16 @@ def test_the_model_remembers_its_gap_markers(run, fit, houses):
     assert run("predict model marked.csv --out -").stdout == run("predict model houses.csv --out -").stdout
 
 
+def test_a_point_that_grouped_digits_in_training_is_not_taken_for_a_decimal_one(run, fit, tmp_path):
+    (tmp_path / "old.csv").write_text("a;y\n" + "".join(f"{i}.{i % 9}00;{i}\n" for i in range(1, 200)))
+    (tmp_path / "new.csv").write_text("a;y\n150.600;150\n")
+    fit("old.csv --target y --decimal , --thousands .")
+    assert "'150.600' in row 2" in run("predict model new.csv --out -", code=2).stderr
+    assert "'150.600' in row 2" in run("evaluate model new.csv", code=2).stderr
+    assert float(run("predict model new.csv --decimal , --thousands . --out -").stdout.split()[1]) > 140
+    assert float(run("predict model new.csv --decimal . --out -").stdout.split()[1]) < 10
+
+
 def test_a_folder_above_all_files_is_no_feature(run, fit, houses, tmp_path):
     (tmp_path / "seed=1").mkdir()
     houses.to_csv("seed=1/houses.csv", index=False)

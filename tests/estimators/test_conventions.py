@@ -21,7 +21,12 @@ EXPECTED_FAILURES = dict.fromkeys(
     "Thresholds and bags are drawn from rows, so a repeated row is not the same draw as a heavier one. "
     "scikit-learn's forests are excused too.",
 )
-EXACT_WEIGHTS = daskrr.DecisionTreeRegressor, daskrr.DecisionTreeClassifier
+EXACT_WEIGHTS = (
+    daskrr.DecisionTreeRegressor,
+    daskrr.DecisionTreeClassifier,
+    daskrr.ExtraTreesRegressor,
+    daskrr.ExtraTreesClassifier,
+)
 HAAR = [small(cls, rotation="haar") for cls in (daskrr.RandomRotationRegressor, daskrr.RandomRotationClassifier)]
 
 

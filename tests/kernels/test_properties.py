@@ -14,7 +14,7 @@ from daskrr.kernels.growing.leaves import leaf_means, node_means
 from daskrr.kernels.growing.probe import add_moments, add_residuals, add_slopes
 from daskrr.kernels.vectors.tile import padded
 from daskrr.learn.bags import Bag
-from daskrr.learn.frames import haar_frame, normal
+from daskrr.learn.frames import guided_frame, haar_frame
 from daskrr.learn.growing import grow_splits, set_leaves
 from daskrr.learn.importances import tree_gains
 from daskrr.learn.plan import PilotResult, Plan, Style, TreeParameters
@@ -28,6 +28,7 @@ from daskrr.table.scaling import apply_scaling, learn_scaling, unscaled
 from tests.kernels import naive
 
 quick = settings(max_examples=60, deadline=None, derandomize=True, database=None)
+QUICK = Style(threshold_share=0.3, quick_rows=128, refine_above=0.15, jitter=1)
 
 
 @dataclass
@@ -63,7 +64,7 @@ class Case:
         chosen = TreeParameters(**{"criterion": self.criterion, "min_samples_leaf": 1, **parameters})
         plan = Plan(chosen, PilotResult(np.ones(self.p)), 0, np.ones(self.p, bool), self.p, len(shard))
         bag = Bag(shard.used, shard.weight, counted)
-        grown = grow_splits(shard, plan, style, self.frame, bag, np.random.default_rng(self.seed))
+        grown = grow_splits(shard, plan, style, self.frame, bag, self.seed)
         return set_leaves(shard, bag, grown), grown.leaf_of_row
 
     def gains(self, rows, axis, **limits):
@@ -82,7 +83,7 @@ def cases(draw, rows=(1, 150), columns=(1, 12)):
     criterion = draw(st.sampled_from(["gini", "entropy"])) if classes else "squared_error"
     weight = rng.integers(1, 40, size=n) / 8 if draw(st.booleans()) else None
     weight = None if weight is not None and np.ptp(weight) == 0 else weight
-    frame = draw(st.sampled_from([Frame(), haar_frame(p, rng), Frame.of(True, np.arange(p), rng.normal(size=(3, p)))]))
+    frame = draw(st.sampled_from([Frame(), haar_frame(p, seed), Frame.of(True, np.arange(p), rng.normal(size=(3, p)))]))
     return Case(features, p, y, classes, weight, criterion, frame, seed)
 
 
@@ -103,6 +104,52 @@ def test_a_node_is_split_if_and_only_if_it_has_an_allowed_split(case, min_leaf, 
             assert not pure
             assert min(left.sum(), (~left).sum()) >= min_leaf
             assert min(case.weights[rows][side].sum() for side in (left, ~left)) >= limits["min_weight"]
+
+
+@quick
+@given(cases(rows=(1, 900)), st.sampled_from([1, 1, 3, 10]), st.booleans())
+def test_quick_nodes_keep_the_limits_and_with_leaves_of_one_row_miss_no_split(case, min_leaf, counted):
+    if counted and case.weight is not None:
+        case.weight *= 8
+    tree, leaf_of_row = case.grow(QUICK, counted, min_samples_leaf=min_leaf)
+    assert np.array_equal(leaf_of_row, naive.leaves(tree, case.Z))
+    assert np.bincount(leaf_of_row).min() >= min(min_leaf, len(case.y))
+    for leaf in range(tree.n_leaves * (min_leaf == 1)):
+        rows = leaf_of_row == leaf
+        assert not np.ptp(case.dense[rows], axis=0).any() or not np.ptp(case.Z[rows][:, case.axes], axis=0).any()
+
+
+@pytest.mark.parametrize("classes", [0, 2, 3])
+def test_quick_nodes_split_on_the_flags_that_decide_the_target(classes):
+    rng = np.random.default_rng(classes)
+    features = rng.integers(2, size=(3000, 24)).astype(np.float32)
+    y = features[:, [3, 12, 21]] @ [1, 2, 4]
+    y = (y % classes * (y > 3)).astype(np.int32) if classes else y[:, None].astype(float)
+    case = Case(features, 24, y, classes, None, "gini" if classes else "squared_error", Frame(), 0)
+    tree, _ = case.grow(Style(threshold_share=2, quick_rows=4000))
+    assert tree.n_leaves < 40  # With random splits it would be hundreds.
+
+
+@quick
+@given(cases(rows=(1, 700), columns=(1, 20)), st.sampled_from([Style(), QUICK]), st.sampled_from([0, 2000, 10_000]))
+def test_copying_a_node_s_rows_together_changes_nothing(case, style, size):
+    tree, leaf_of_row = case.grow(style)
+    with patch("daskrr.kernels.growing.grow._COPIED_BYTES", size):
+        other, other_leaves = case.grow(style)
+    assert np.array_equal(tree.splits, other.splits)
+    assert np.array_equal(leaf_of_row, other_leaves)
+
+
+@quick
+@given(st.integers(0, 2**32), st.integers(2, 64), st.sampled_from([0, 6]))
+def test_a_guided_frame_has_unit_axes_on_the_features_that_the_stretch_favours(seed, size, fitted):
+    stretch, columns = np.diag([1.0, 1.0] + [1e-4] * (size - 2)), np.arange(size, dtype=np.int32) * 2
+    frame = guided_frame(
+        PilotResult(np.ones(2 * size), 1, (), columns, stretch, stretch[:2]), Style(fitted=fitted), seed
+    )
+    assert np.allclose((frame.loadings**2).sum(0), 1, atol=1e-6)
+    pairs = (np.count_nonzero(frame.loadings, axis=0) <= 2).all()
+    assert set(frame.columns) <= (set(columns) if pairs else {0, 2})
 
 
 @pytest.mark.parametrize("rows", [30, 500, 8000])
@@ -134,6 +181,7 @@ def test_a_packed_tree_sends_rows_to_the_same_leaves(case, word_bits, renumber):
     group = Group([packed], case.features.shape[1])
     leaves = group.leaves(group.widen(case.features))[:, 0]
     assert packed.is_sound(case.p)
+    assert [group.leaves(group.widen(row[None]))[0, 0] for row in case.features[:20]] == leaves[:20].tolist()
     assert np.array_equal(packed.tree.weights[naive.leaves(packed.tree, case.Z)], tree.weights[leaf_of_row])
     assert np.array_equal(leaves, naive.leaves(packed.tree, case.Z) if renumber else leaf_of_row)
 
@@ -153,15 +201,14 @@ def test_a_block_with_a_wrong_number_is_refused_or_safe_to_follow(case, data):
 
 
 @quick
-@given(cases(rows=(2, 63)), st.booleans())
-def test_small_nodes_get_the_best_split_and_larger_ones_the_best_of_their_axis(case, counted):
+@given(cases(rows=(2, 31)), st.booleans())
+def test_a_small_node_gets_the_best_split_of_its_axis(case, counted):
     if counted and case.weight is not None:
         case.weight *= 8
     tree, _ = case.grow(counted=counted)
     for node, _, rows, left in naive.nodes(tree, case.Z):
         if left is not None:
-            rivals = case.axes if len(rows) <= 8 else [tree.splits[node, 1]]
-            best = max(gain for axis in rivals for gain in case.gains(rows, axis))
+            best = max(case.gains(rows, tree.splits[node, 1]))
             found = naive.gain(case.dense[rows], case.weights[rows], left, case.criterion)
             assert found >= best * (1 - 1e-3) - 1e-4
 
@@ -222,6 +269,16 @@ def test_a_sharp_step_is_found_exactly_among_many_rows(classes, criterion, place
     assert np.array_equal(leaf_of_row, step)
 
 
+@pytest.mark.parametrize("rows", [40, 100, 1000])
+def test_a_sharp_step_is_found_exactly_whatever_the_seed(rows):
+    features = np.zeros((rows, 8), np.float32)
+    features[:, 0] = np.arange(rows)
+    y = (features[:, :1] > rows // 3) * 1.0
+    assert {
+        Case(features, 1, y, 0, None, "squared_error", Frame(), seed).grow()[0].n_leaves for seed in range(200)
+    } == {2}
+
+
 def test_values_that_no_table_can_give_still_end_in_a_valid_tree():
     rng = np.random.default_rng(0)
     features = rng.choice(np.array([np.nan, np.inf, -np.inf, 0, -0.0, 1e-45, 3e38, 1], np.float32), (3000, 8))
@@ -234,7 +291,7 @@ def test_values_that_no_table_can_give_still_end_in_a_valid_tree():
 @quick
 @given(st.integers(1, 20), st.integers(0, 2**32))
 def test_a_haar_frame_is_a_rotation(size, seed):
-    matrix = haar_frame(size, np.random.default_rng(seed)).matrix(size)
+    matrix = haar_frame(size, seed).matrix(size)
     assert np.allclose(matrix.T @ matrix, np.eye(size), atol=1e-6)
     assert np.linalg.det(matrix) == pytest.approx(1, abs=1e-5)
 
@@ -242,9 +299,8 @@ def test_a_haar_frame_is_a_rotation(size, seed):
 def test_haar_frames_are_uniform():
     from scipy import stats
 
-    rng = np.random.default_rng(0)
-    assert stats.kstest(normal((5000,), rng), "norm").pvalue > 0.01
-    matrices = np.array([haar_frame(3, rng).matrix(3) for _ in range(1500)])
+    seeds = np.random.default_rng(0).integers(2**63, size=1500).tolist()
+    matrices = np.array([haar_frame(3, seed).matrix(3) for seed in seeds])
     # In three dimensions, each coordinate of a uniform direction is itself uniform.
     assert min(stats.kstest(entry, "uniform", (-1, 2)).pvalue for entry in matrices.reshape(-1, 9).T) > 0.001
 
@@ -271,7 +327,7 @@ def test_the_pilot_s_probes_match(case):
     Z, y, n_splits = case.features, np.ascontiguousarray(case.dense), len(tree.splits)
     (n, width), outputs = Z.shape, y.shape[1]
     values, sizes = np.zeros((n_splits + 1, outputs)), np.zeros(n_splits + 1)
-    leaf_means(leaf_of_row, y, np.empty(0, np.float32), values, sizes)
+    leaf_means(leaf_of_row, y, np.empty(0, np.int32), np.empty(0, np.float32), values, sizes)
     means, counts = np.vstack([np.empty((n_splits, outputs)), values[::-1]]), np.r_[np.empty(n_splits), sizes[::-1]]
     node_means(tree.splits, means, counts)
 

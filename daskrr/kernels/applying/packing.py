@@ -12,7 +12,8 @@ import numpy as np
 
 from daskrr.kernels.compiler import Kernel, inline
 from daskrr.kernels.growing.records import AXIS, LEFT, RIGHT, SPLIT_FIELDS, THRESHOLD
-from daskrr.kernels.vectors.span import I32, viewed
+from daskrr.kernels.vectors.bits import recast
+from daskrr.kernels.vectors.span import F32, F64, I32, viewed
 
 #: The header's first numbers: the left child's lowest bit, a leaf's values, the first output that they add to, the
 #: frame's form, and the power of two that weights are multiplied by.
@@ -34,13 +35,16 @@ def is_float64(block: I32, which: int) -> bool:
 
 
 @Kernel
-def pack_splits(splits: I32, shift: int, first: I32, words: I32, axes: I32, order: I32) -> None:
-    """From a table of splits. `order` gets the leaves' numbers from left to right. `first` is scratch, 3 a split."""
+def pack_splits(splits: I32, shift: int, first: I32, words: I32, axes: I32, order: I32) -> bool:
+    """From a table of splits. `order` gets the leaves' numbers from left to right. `first` is scratch, 3 a split.
+
+    Returns whether they were numbered in that order.
+    """
     n = len(splits) // SPLIT_FIELDS
     for split in range(n - 1, -1, -1):  # The leaves under each split.
         left, right = splits[split * SPLIT_FIELDS + LEFT], splits[split * SPLIT_FIELDS + RIGHT]
         first[n + split] = (first[n + left] if left >= 0 else 1) + (first[n + right] if right >= 0 else 1)
-    order[0] = 0
+    order[0], in_order = 0, True
     for split in range(n):
         start, place = (first[split], first[2 * n + split]) if split else (0, 0)
         left, right = splits[split * SPLIT_FIELDS + LEFT], splits[split * SPLIT_FIELDS + RIGHT]
@@ -49,12 +53,38 @@ def pack_splits(splits: I32, shift: int, first: I32, words: I32, axes: I32, orde
             if child >= 0:
                 first[child], first[2 * n + child] = at, own
             else:
-                order[own] = ~child
+                order[own], in_order = ~child, in_order & (~child == own)
         axis = splits[split * SPLIT_FIELDS + AXIS]
         if len(axes):
             axes[place], axis = axis, 0
         words[2 * place] = splits[split * SPLIT_FIELDS + THRESHOLD]
         words[2 * place + 1] = (2 * last + (left < 0)) << shift | axis << 2 | (2 + (right < 0) - (left < 0))
+    return in_order
+
+
+@Kernel
+def shrink_values(values: F64, scales: F64, small: F32) -> bool:
+    """Each output's distances from an offset, in units of a power of two; and in `scales`, that offset and unit.
+
+    The offset is the value nearest 0, so zeros and signs stay. Returns false where float32 would blur the usual step
+    between neighbouring leaves, as for timestamps beside a 0.
+    """
+    width = len(scales) // 2
+    for k in range(width):
+        low, high, steps, blurred = np.inf, -np.inf, 0, 0
+        for at in range(k, len(values), width):
+            low, high = min(low, values[at]), max(high, values[at])
+        offset = min(max(low, 0.0), high)
+        reach = max(high - offset, offset - low)
+        for at in range(k, len(values) - width, (len(values) // width // 32 + 1) * width):
+            step = abs(values[at + width] - values[at])
+            steps, blurred = steps + (step > 0), blurred + (0 < step < reach * 1e-6)
+        if 4 * blurred > steps:
+            return False
+        scales[2 * k], scales[2 * k + 1] = offset, recast(max((recast(reach) >> 52) - 99, 23) << 52)
+        for at in range(k, len(values), width):
+            small[at] = (values[at] - offset) * (1 / scales[2 * k + 1])
+    return True
 
 
 @Kernel

@@ -1,17 +1,20 @@
 """Pack a node's rows for scoring."""
 
+from typing import Any
+
 import numpy as np
 
 from daskrr.kernels.compiler import inline
 from daskrr.kernels.growing.records import UNROUNDED, Batch, Node, Rounding, TrainingRows
-from daskrr.kernels.vectors.bits import choose, random_below, recast
+from daskrr.kernels.vectors.bits import choose, random_word, recast
 from daskrr.kernels.vectors.span import F32, I32, prefetch, tail
+from daskrr.kernels.vectors.tile import BLOCK, load_row, store
 
-_PREFETCHED_COLUMNS = 64
+_PREFETCHED_COLUMNS, _CACHED_CELLS = 64, 100_000
+#: Its multiples spread evenly over the 64-bit numbers.
+_GOLDEN = 0x61C8864680B583EB
 #: Past this, a word has few bits left for a mass, and float32 cannot hold the product of two sides.
 _ROUNDED_WEIGHT = 2**13 - 1
-#: From here on, two classes are quicker to count in two loops than to sum in one.
-_COUNTED_ROWS = 24
 
 
 @inline
@@ -31,11 +34,43 @@ def gather(rows: TrainingRows, batch: Batch, order: I32, size: int, axis: int) -
 
 
 @inline
+def _fetch(rows: TrainingRows, row: int) -> None:
+    """Start to bring a row into the cache."""
+    start, last = row * rows.width, min(rows.width, _PREFETCHED_COLUMNS) - 1
+    for column in 0, min(16, last), min(32, last), last:
+        prefetch(rows.columns, start + column)
+    prefetch(rows.projected, row * rows.extra)
+
+
+@inline
+def copy_rows(rows: TrainingRows, order: I32, size: int, copy: TrainingRows, origins: I32) -> None:
+    """Put a node's rows side by side, in `copy`, whose numbers `order` then holds. `origins` gets what it held."""
+    for i in range(size):
+        _fetch(rows, order[min(i + 8, size - 1)])
+        origins[i] = row = order[i]
+        for column in range(0, rows.width, BLOCK):
+            store(copy.columns, i * copy.width + column, load_row(rows.columns, row * rows.width + column))
+        for axis in range(0, rows.extra, BLOCK):
+            store(copy.columns, i * copy.width + rows.width + axis, load_row(rows.projected, row * rows.extra + axis))
+        order[i] = i
+    for output in range(rows.outputs):
+        _take(tail(rows.target, output * rows.n_rows), origins, size, tail(copy.target, output * copy.n_rows))
+    _take(rows.labels, origins, min(size, len(rows.labels)), copy.labels)
+    _take(rows.weight, origins, min(size, len(rows.weight)), copy.weight)
+
+
+@inline
+def _take(source: Any, places: I32, count: int, target: Any) -> None:
+    for i in range(count):
+        target[i] = source[places[i]]
+
+
+@inline
 def is_pure(rows: TrainingRows, order: I32, size: int) -> bool:
-    if rows.outputs == 0:
+    if len(rows.labels):
         return rows.labels[order[0]] == rows.labels[order[size - 1]]
     for output in range(rows.outputs):
-        target = tail(rows.target, output * (len(rows.columns) // rows.width))
+        target = tail(rows.target, output * rows.n_rows)
         for i in range(1, size):
             if target[order[i]] != target[order[0]]:
                 return False
@@ -46,21 +81,19 @@ def is_pure(rows: TrainingRows, order: I32, size: int) -> bool:
 def collect(rows: TrainingRows, batch: Batch, order: I32, size: int, count: int) -> Node:
     """Fill the batch with `count` of the node's `size` rows, evenly spread and in order."""
     if count < size:
-        start, stride = 0, size / count
+        # Each row comes from a run of its own, so none is taken twice. Places have 24 bits of fraction.
+        start, end, stride, chance = 0, 0, (size << 24) // count, random_word(batch.state)
         for i in range(count):
-            stop = min(int((i + 1) * stride), size)  # Each row comes from a run of its own, so none is taken twice.
-            batch.rows[i], start = order[start + random_below(batch.state, stop - start)], stop
-            # The rows of a large node are rarely in the cache.
-            row = np.int64(batch.rows[i])
-            for column in range(0, min(rows.width, _PREFETCHED_COLUMNS), 16):
-                prefetch(rows.columns, row * rows.width + column + 15)
-            prefetch(rows.projected, row * rows.extra)
+            end, chance = end + stride, chance + _GOLDEN
+            batch.rows[i], start = order[start + ((chance >> 40 & 0xFFFFFF) * ((end >> 24) - start) >> 24)], end >> 24
+        for i in range(count if rows.n_rows * rows.width > _CACHED_CELLS else 0):
+            _fetch(rows, batch.rows[i])
         order = batch.rows
     if rows.outputs == 0:
         return _collect_classes(rows, batch, order, count)
-    weighted, n, total, impurity = len(rows.weight) > 0, len(rows.target) // rows.outputs, 0.0, 0.0
+    weighted, total, impurity = len(rows.weight) > 0, 0.0, 0.0
     for output in range(rows.outputs):
-        target, masses = tail(rows.target, output * n), tail(batch.mass, output * len(batch.rows))
+        target, masses = tail(rows.target, output * rows.n_rows), tail(batch.mass, output * len(batch.rows))
         # Measuring from one of the node's own targets keeps float32 sums exact enough, with no pass for the mean.
         pivot, total, moment, squares = target[order[count >> 1]], 0.0, 0.0, 0.0
         for i in range(count):
@@ -94,22 +127,21 @@ def _collect_classes(rows: TrainingRows, batch: Batch, order: I32, count: int) -
 
 @inline
 def round_masses(rows: TrainingRows, batch: Batch, node: Node) -> Rounding:
-    """For one output and whole weights. The unit is as fine as lets any rows' words add up within an int32."""
-    if rows.outputs != 1 or node.weight > _ROUNDED_WEIGHT or node.impurity < 1e-25:
+    """For one output or two classes, and whole weights. The unit is as fine as lets any rows' words add up."""
+    if node.groups != 2 - (rows.outputs > 0) or node.weight > _ROUNDED_WEIGHT or node.impurity < 1e-25:
         return UNROUNDED
     bits = (recast(node.weight) >> 52) - 1022
-    if len(rows.labels) and not len(rows.weight) and node.size >= _COUNTED_ROWS:
-        first_run = 0
+    if rows.outputs == 0:
         for i in range(node.size):
-            first_run += batch.mass[i] == batch.mass[0]
-        return Rounding(bits, first_run / node.size, 1.0, first_run)
+            weight = np.int32(batch.weight[i])
+            batch.words[batch.rows[i]] = (weight * (i < batch.ends[0]) << bits) + weight
+        return Rounding(bits, 2.0)
     # The masses on one side of their mean add up to at most half of the root, and what is left over covers rounding.
-    scale = np.float32(1 << (31 - bits)) / np.sqrt(np.float32(node.weight * node.impurity))
-    mean, total = batch.shares[0], 0
+    scale, mean = np.float32(1 << (31 - bits)) / np.sqrt(np.float32(node.weight * node.impurity)), batch.shares[0]
     for i in range(node.size):
         rounded = np.int32((batch.mass[i] - mean * batch.weight[i]) * scale)
-        batch.words[i], total = (rounded << bits) + np.int32(batch.weight[i]), total + int(rounded)
-    return Rounding(bits, total / node.weight, 1 / np.float64(scale) ** 2, 0)
+        batch.words[batch.rows[i]] = (rounded << bits) + np.int32(batch.weight[i])
+    return Rounding(bits, 1 / np.float64(scale) ** 2)
 
 
 @inline

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from daskrr.kernels.compiler import Kernel, inline
-from daskrr.kernels.growing.partition import partition
+from daskrr.kernels.growing.batch import copy_rows
+from daskrr.kernels.growing.partition import DEALS, partition
 from daskrr.kernels.growing.records import (
     AXIS,
     LEFT,
@@ -17,16 +18,29 @@ from daskrr.kernels.growing.records import (
     SplitRules,
     TrainingRows,
 )
-from daskrr.kernels.growing.split import find_split
+from daskrr.kernels.growing.split import BLENDS, find_split
 from daskrr.kernels.growing.subsets import SUBSETS
 from daskrr.kernels.vectors.bits import recast
 from daskrr.kernels.vectors.span import I32, tail
-from daskrr.kernels.vectors.tile import BLOCK, LANES, THRESHOLDS
+from daskrr.kernels.vectors.tile import BLOCK, LANES, TILE_ROWS
 
 # An open node: its rows in `order`, its depth, the place in `splits` that points to it, and its split once found.
+# Until then, the place of its threshold holds the bits of the rounding that it inherits.
 START, SIZE, DEPTH, LINK, FOUND_AXIS, FOUND_THRESHOLD, PRIORITY, OPEN_FIELDS = range(8)
+#: A node's rows are copied together once they take no more than this, which a core's own cache holds.
+_COPIED_BYTES = 384_000
 UNSEARCHED = 0x7FFFFFFF
 i64: Any = np.int64
+
+
+def _blends() -> np.ndarray:
+    """Two factors that add up to a hair more or less than 1, and a term that moves a zero."""
+    shares, hairs, terms = np.random.default_rng(0).random((3, BLENDS + LANES))
+    shares = 0.5 + np.round((shares - 0.5) * 32) / 64
+    return np.array([shares, 1 - shares + np.sign(hairs - 0.5) * 2.0**-22, np.sign(terms - 0.5) * 1e-30], np.float32)
+
+
+_BLENDS = _blends()
 
 
 class GrownTree(NamedTuple):
@@ -35,13 +49,14 @@ class GrownTree(NamedTuple):
     leaf_of_row: np.ndarray
 
 
-def make_subsets(factors: np.ndarray, favoured: np.ndarray, drawn: int, share: float) -> AxisSubsets:
+def make_subsets(factors: np.ndarray, favoured: list[bool], drawn: int, share: float) -> AxisSubsets:
     """A node sees `share` of the axes in the blocks marked `favoured` and in `drawn` of the others."""
-    used = factors.reshape(-1, BLOCK).any(axis=1)
-    always, others = np.flatnonzero(used & favoured), np.flatnonzero(used & ~favoured)
+    used = [block for block, own in enumerate(factors.reshape(-1, BLOCK).tolist()) if any(own)]
+    always, others = ([block * BLOCK for block in used if favoured[block] == side] for side in (True, False))
     drawn = min(drawn, len(others))
-    slots = SUBSETS * (len(always) + drawn)
-    blocks = (np.concatenate([always, others]) * BLOCK).astype(np.int32)
+    slots = SUBSETS * (len(always) + drawn + TILE_ROWS)
+    blocks = np.array(always[::-1] + others, np.int32)
+    # A quick node may not reach a subset's end, so the mixtures, which come last, go first.
     views = np.empty(slots, np.int32), np.zeros(SUBSETS, np.int32), np.empty(slots * BLOCK, np.float32)
     return AxisSubsets(factors, blocks, len(always), drawn, share, *views)
 
@@ -54,25 +69,38 @@ def grow(
     capacity = max(1, min(rules.max_leaves, n // rules.min_leaf))
     # Most of this is never touched, so it takes no memory.
     order, splits = np.empty(2 * n, np.int32), np.empty((capacity, SPLIT_FIELDS), np.int32)
-    order[:n] = used
+    order[:n], tiles = used, _aligned((groups + 3) * LANES)
     batch = Batch(
         rows=np.empty(n, np.int32),
         weight=np.empty(n, np.float32),
         mass=np.empty(n * rows.outputs, np.float32),
-        words=np.empty(n, np.int32),
+        words=np.empty(rows.n_rows, np.int32),
         values=np.empty(n, np.float32),
         ends=np.empty(groups, np.int32),
         shares=np.empty(groups, np.float32),
         base=np.empty(groups + 2),
-        sums=_aligned((groups + 1) * LANES),
-        thresholds=_aligned(2 * LANES),
-        picked=np.empty(THRESHOLDS, np.int32),
+        sums=tiles[2 * LANES :],
+        thresholds=tiles[: 2 * LANES],
+        blends=_BLENDS,
+        deals=DEALS,
         state=np.array([seed], np.int64),
+        root_impurity=np.zeros(1),
     )
-    leaf_of_row = np.full(rows.columns.size // rows.width, -1, np.int32)
+    leaf_of_row = np.empty(rows.n_rows, np.int32) if n == rows.n_rows else np.full(rows.n_rows, -1, np.int32)
     waiting = np.empty((capacity + 1, OPEN_FIELDS), np.int32)
-    count = _grow(rows, rules._replace(max_leaves=capacity), subsets, batch, order, waiting, splits, leaf_of_row)
+    copy, rules = _room_to_copy(rows, 0 if rules.best_first else n), rules._replace(max_leaves=capacity)
+    count = _grow(
+        rows, copy, np.empty(copy.n_rows, np.int32), rules, subsets, batch, order, waiting, splits, leaf_of_row
+    )
     return GrownTree(splits[:count].copy(), leaf_of_row)
+
+
+def _room_to_copy(rows: TrainingRows, most: int) -> TrainingRows:
+    width = rows.width + rows.extra
+    n = min(most, _COPIED_BYTES // (4 * width))
+    labels, weight = (np.empty(n * bool(len(own)), own.dtype) for own in (rows.labels, rows.weight))
+    columns, target = _aligned(n * width), np.empty(n * rows.outputs, np.float32)
+    return TrainingRows(n, columns, width, columns[:0], 0, target, rows.outputs, labels, weight)
 
 
 def _aligned(size: int) -> np.ndarray:
@@ -84,7 +112,9 @@ def _aligned(size: int) -> np.ndarray:
 
 @Kernel
 def _grow(
-    rows: TrainingRows,
+    table: TrainingRows,
+    copy: TrainingRows,
+    origins: I32,
     rules: SplitRules,
     subsets: AxisSubsets,
     batch: Batch,
@@ -93,7 +123,11 @@ def _grow(
     splits: I32,
     leaf_of_row: I32,
 ) -> int:
-    """`waiting` is a stack, or for best-first growth a heap in which nodes not yet searched come first."""
+    """`waiting` is a stack, or for best-first growth a heap in which nodes not yet searched come first.
+
+    Once a node fits in `copy`, all below it grows there: that is the stack from place `copied` up.
+    """
+    rows, copied = table, UNSEARCHED
     half, n_splits, n_leaves = len(order) // 2, 0, 0
     n_open = _push(waiting, 0, rules.best_first, 0, half, 0, -1, -1, 0, UNSEARCHED)
     while n_open:
@@ -103,10 +137,16 @@ def _grow(
         node = tail(waiting, n_open * OPEN_FIELDS)
         start, size, depth, link = i64(node[START]), i64(node[SIZE]), i64(node[DEPTH]), i64(node[LINK])
         axis, threshold, own = i64(node[FOUND_AXIS]), recast(node[FOUND_THRESHOLD]), tail(order, start)
+        bits = i64(node[FOUND_THRESHOLD])
+        if n_open < copied and size <= copy.n_rows:
+            copy_rows(table, own, size, copy, origins)
+            rows, copied = copy, n_open
+        elif n_open < copied:
+            rows, copied = table, UNSEARCHED
         if n_splits + 1 >= rules.max_leaves:
             axis = -1
         elif node[PRIORITY] == UNSEARCHED and size >= rules.min_split and depth < rules.max_depth:
-            axis, threshold, gain = find_split(rows, rules, subsets, batch, own, size)
+            axis, threshold, gain, bits = find_split(rows, rules, subsets, batch, own, size, bits)
             axis = -1 if gain < rules.min_gain else axis
             if axis >= 0 and rules.best_first:
                 n_open = _push(waiting, n_open, True, start, size, depth, link, axis, recast(threshold), recast(gain))
@@ -121,14 +161,16 @@ def _grow(
             splits[link] = n_splits if is_split else ~n_leaves
         if not is_split:
             for i in range(size):
-                leaf_of_row[own[i]] = n_leaves
+                leaf_of_row[origins[own[i]] if n_open >= copied else own[i]] = n_leaves
             n_leaves += 1
             continue
         at = n_splits * SPLIT_FIELDS
         splits[at + THRESHOLD], splits[at + AXIS], n_splits = recast(threshold), axis, n_splits + 1
-        heap = rules.best_first
-        n_open = _push(waiting, n_open, heap, other + n_left, size - n_left, depth + 1, at + RIGHT, -1, 0, UNSEARCHED)
-        n_open = _push(waiting, n_open, heap, other, n_left, depth + 1, at + LEFT, -1, 0, UNSEARCHED)
+        heap, bits = rules.best_first, 0 if rules.best_first else bits
+        n_open = _push(
+            waiting, n_open, heap, other + n_left, size - n_left, depth + 1, at + RIGHT, -1, bits, UNSEARCHED
+        )
+        n_open = _push(waiting, n_open, heap, other, n_left, depth + 1, at + LEFT, -1, bits, UNSEARCHED)
     return n_splits
 
 

@@ -9,14 +9,16 @@ from daskrr.kernels.vectors.span import F32, F64, I32, tail
 
 
 @Kernel
-def leaf_means(leaf_of_row: I32, target: F64, weight: F32, means: F64, weights: F64) -> None:
-    """The weighted mean of each output in each leaf. `means` and `weights` start at zero."""
+def leaf_means(leaf_of_row: I32, target: F64, labels: I32, weight: F32, means: F64, weights: F64) -> None:
+    """The weighted mean of each output in each leaf, or each share of `labels`. The outputs start at zero."""
     outputs = len(means) // len(weights)
     for row in range(len(leaf_of_row)):
         leaf, own = leaf_of_row[row], weight[row] if len(weight) else np.float32(1)
         if leaf >= 0:
             weights[leaf] += own
-            for k in range(outputs):
+            if len(labels):
+                means[leaf * outputs + labels[row]] += own
+            for k in range(0 if len(labels) else outputs):
                 means[leaf * outputs + k] += own * target[row * outputs + k]
     for leaf in range(len(weights)):
         for k in range(outputs):
@@ -91,6 +93,22 @@ def axis_gains(
         gains[splits[split * SPLIT_FIELDS + AXIS]] += _merge(
             left, right, tail(stack, slots[split] * size), size, entropy
         )
+
+
+@Kernel
+def credit_features(gains: F64, columns: I32, loadings: F32, relevance: F64, root: bool, credits: F64) -> None:
+    """Add the gain of each mixture to its features' `credits`, by loading times relevance, or times its `root`."""
+    axes = len(gains)
+    for k in range(axes):
+        total = 0.0
+        for sharing in False, True:
+            for j in range(len(columns)):
+                lean = relevance[columns[j]]
+                part = abs(loadings[j * axes + k]) * (np.sqrt(lean) if root else lean)
+                if sharing:
+                    credits[columns[j]] += part * (gains[k] / max(total, 1e-300))
+                else:
+                    total += part
 
 
 @inline

@@ -11,6 +11,7 @@ THRESHOLD, AXIS, LEFT, RIGHT, SPLIT_FIELDS = range(5)
 class TrainingRows(NamedTuple):
     """What a tree is grown on. Axes are numbered through `columns`, then on through `projected`."""
 
+    n_rows: int
     columns: F32
     width: int
     projected: F32
@@ -40,6 +41,12 @@ class SplitRules(NamedTuple):
     count_rows: bool
     #: A larger node is scored on this many of its rows.
     sample_rows: int
+    #: A node tries two thresholds on each axis that it sees, and another for each such share of the root's impurity
+    #: that it holds, up to eight.
+    threshold_share: float
+    #: A node with less than that share, and at most this many rows, is *quick*. It and all below it try one threshold
+    #: on each axis of a few blocks, and refine none. It may miss the only splits that leave `min_leaf` > 1 rows.
+    quick_rows: int
     #: Refine a threshold whose split removes at least this share of the node's impurity.
     refine_above: float
     #: How far a threshold may lie from the middle of its gap, from 0 (not at all) to 1 (anywhere).
@@ -57,6 +64,7 @@ class AxisSubsets(NamedTuple):
     drawn: int
     share: float
     #: Subsets are drawn ahead and shared among small nodes: each one's blocks, their count, and their lanes' factors.
+    #: Each one's first blocks come again after its last, so that a tile may start at any of them.
     drawn_blocks: I32
     drawn_sizes: I32
     drawn_factors: F32
@@ -69,7 +77,7 @@ class Batch(NamedTuple):
     weight: F32
     #: For each output, one run of weight × (target - a value of the node's own).
     mass: F32
-    #: Each row's rounded mass, above its weight.
+    #: For each row of the table, its rounded mass above its weight.
     words: I32
     #: The rows' values on the one axis that is being refined.
     values: F32
@@ -82,8 +90,13 @@ class Batch(NamedTuple):
     #: A tile for each group and one for the weight; then the scratch of a search.
     sums: F32
     thresholds: F32
-    picked: I32
+    #: Random factors and terms that place a threshold between two values. See `split._between_rows`.
+    blends: F32
+    #: `partition.DEALS`.
+    deals: I32
     state: I64
+    #: One number, which is 0 until the root has been collected.
+    root_impurity: F64
 
 
 class Rounding(NamedTuple):
@@ -91,14 +104,11 @@ class Rounding(NamedTuple):
 
     #: The low bits of a word, which hold the weight. 0 if the masses were not rounded.
     bits: int
-    #: The rounded mass for a unit of weight, and the square of a mass's unit.
-    mean: float
+    #: The square of a mass's unit.
     square: float
-    #: If two classes are counted instead: the rows of the first, which have a mass of 1, and the others of 0.
-    first_run: int
 
 
-UNROUNDED = Rounding(0, 0.0, 0.0, 0)
+UNROUNDED = Rounding(0, 0.0)
 
 
 class Node(NamedTuple):

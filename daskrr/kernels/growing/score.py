@@ -1,6 +1,6 @@
-"""Score 64 candidate splits in one pass over a batch."""
+"""Score a tile of candidate splits in one pass over a batch."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,13 +10,13 @@ from daskrr.kernels.vectors.bits import recast
 from daskrr.kernels.vectors.span import F32, I32, tail
 from daskrr.kernels.vectors.tile import (
     LANES,
-    add_word_where_le,
+    add_word_where_gt,
     as_tile,
-    lift_words,
     load_row,
     load_tile,
     split_exponent,
     split_words,
+    stacked,
     store,
     where_le,
 )
@@ -26,49 +26,68 @@ Tile = Any
 LEAST_GAIN = 1e-30
 
 
-@inline
-def _place(values: F32, step: int, picks: I32, i: int) -> Tile:
-    """With a `step`, a row has 8 axes at `values[pick * step]`; with none, one at `values[i]`."""
-    return as_tile(load_row(values, picks[i] * step)) if step else as_tile(values[i])
+class Lanes(NamedTuple):
+    """Where a tile's values come from: four blocks of axes, each as `axis_values` gives it, for the rows in `picks`.
+
+    Unless it is `spread` over them, all lanes have one axis, whose values are the batch's.
+    """
+
+    blocks: Any
+    picks: I32
+    spread: bool
 
 
 @inline
-def _sums_left(values: F32, step: int, batch: Batch, start: int, stop: int, thresholds: Tile, amounts: F32) -> Tile:
-    """The sum of `amounts` at or below each threshold. A second sum in the same pass would not fit AVX2's registers."""
+def _place(lanes: Lanes, batch: Batch, i: int) -> Tile:
+    if not lanes.spread:
+        return as_tile(batch.values[i])
+    row = lanes.picks[i]
+    return load_blocks(lanes, row, row, row, row)
+
+
+@inline
+def load_blocks(lanes: Lanes, first: int, second: int, third: int, fourth: int) -> Tile:
+    """A row's values in each of the four blocks."""
+    (a, a_step), (b, b_step), (c, c_step), (d, d_step) = lanes.blocks
+    return stacked(
+        load_row(a, first * a_step),
+        load_row(b, second * b_step),
+        load_row(c, third * c_step),
+        load_row(d, fourth * d_step),
+    )
+
+
+@inline
+def _sums_left(lanes: Lanes, batch: Batch, start: int, stop: int, thresholds: Tile, amounts: F32) -> Tile:
+    """The sum of `amounts` at or below each threshold."""
     sums = as_tile(0)
     for i in range(start, stop):
-        sums = where_le(_place(values, step, batch.rows, i), thresholds, sums + amounts[i], sums)
+        sums = sums + where_le(_place(lanes, batch, i), thresholds, amounts[i], 0)
     return sums
 
 
 @inline
-def _add_ones(values: F32, step: int, batch: Batch, start: int, stop: int, thresholds: Tile, words: Tile) -> Tile:
+def _count_left(lanes: Lanes, batch: Batch, start: int, stop: int, thresholds: Tile) -> Tile:
+    words = as_tile(0)
     for i in range(start, stop):
-        words = add_word_where_le(words, _place(values, step, batch.rows, i), thresholds, recast(np.int32(1)))
-    return words
-
-
-@inline
-def _count_left(values: F32, step: int, batch: Batch, start: int, stop: int, thresholds: Tile) -> Tile:
-    return split_words(_add_ones(values, step, batch, start, stop, thresholds, as_tile(0)), np.int32(0))[0]
+        words = add_word_where_gt(words, _place(lanes, batch, i), thresholds, recast(np.int32(1)))
+    return (stop - start) - split_words(words, np.int32(0))[0]
 
 
 @inline
 def _score_rounded(
-    rules: SplitRules, batch: Batch, node: Node, rounding: Rounding, values: F32, step: int, thresholds: Tile
+    rules: SplitRules, batch: Batch, size: int, rounding: Rounding, lanes: Lanes, thresholds: Tile
 ) -> Tile:
     """As `score`, with the mass and the weight in one integer a lane, so that one pass sums both."""
-    words, bits = as_tile(0), np.int32(rounding.bits)
-    if rounding.first_run:
-        words = lift_words(_add_ones(values, step, batch, 0, rounding.first_run, thresholds, words), bits)
-        words = _add_ones(values, step, batch, rounding.first_run, node.size, thresholds, words)
-    else:
-        for i in range(node.size):
-            words = add_word_where_le(words, _place(values, step, batch.rows, i), thresholds, recast(batch.words[i]))
-    masses, left = split_words(words, bits)
-    excess, product = masses - left * rounding.mean, left * (node.weight - left)
-    gain = excess * excess / product * (node.weight * rounding.square) + LEAST_GAIN
-    return where_le(rules.min_leaf * max(node.weight - rules.min_leaf, rules.min_leaf), product, gain, 0)
+    words, total, least = as_tile(0), 0, np.float32(rules.min_leaf)
+    for i in range(size):
+        word = batch.words[lanes.picks[i]]
+        words, total = add_word_where_gt(words, _place(lanes, batch, i), thresholds, recast(word)), total + word
+    masses, right = split_words(words, np.int32(rounding.bits))
+    mass, weight = np.float32(total >> rounding.bits), np.float32(total & ((1 << rounding.bits) - 1))
+    excess, product = masses * weight - right * mass, right * (weight - right)
+    gain = excess * excess / product * (np.float32(rounding.square) / weight) + LEAST_GAIN
+    return where_le(least * max(weight - least, least), product, gain, 0)
 
 
 @inline
@@ -88,21 +107,20 @@ def score(
     batch: Batch,
     node: Node,
     rounding: Rounding,
-    values: F32,
-    step: int,
+    lanes: Lanes,
     thresholds: Tile,
 ) -> Tile:
     """Each lane's decrease in weighted impurity, or 0 where its split is not allowed."""
     if rounding.bits:
-        return _score_rounded(rules, batch, node, rounding, values, step, thresholds)
-    based, start, left = step == 0, 0, as_tile(0)
+        return _score_rounded(rules, batch, node.size, rounding, lanes, thresholds)
+    based, start, left = not lanes.spread, 0, as_tile(0)
     for group in range(node.groups + (rows.outputs > 0)):  # After the outputs' masses comes the weight.
         stop, is_mass = node.size if rows.outputs else batch.ends[group], group < rows.outputs
         if is_mass or len(rows.weight):
             amounts = tail(batch.mass, group * len(batch.rows)) if is_mass else batch.weight
-            sums = _sums_left(values, step, batch, start, stop, thresholds, amounts)
+            sums = _sums_left(lanes, batch, start, stop, thresholds, amounts)
         else:
-            sums = _count_left(values, step, batch, start, stop, thresholds)
+            sums = _count_left(lanes, batch, start, stop, thresholds)
         sums = sums + batch.base[group] if based else sums
         store(batch.sums, group * LANES, sums)
         if not is_mass:
@@ -111,7 +129,7 @@ def score(
     total = np.float32(node.weight)
     counts, count, right = left, total, total - left
     if rules.count_rows:
-        counts = _count_left(values, step, batch, 0, node.size, thresholds)
+        counts = _count_left(lanes, batch, 0, node.size, thresholds)
         counts, count = counts + batch.base[node.groups + 1] if based else counts, np.float32(node.whole)
         # Uneven weights can cancel to nothing here, and dividing by that would invent a gain.
         right = where_le(right, total * 1e-6, total * 1e-6, right)

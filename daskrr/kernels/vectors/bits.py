@@ -7,8 +7,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from daskrr.kernels.compiler import Kernel, inline
-from daskrr.kernels.vectors.span import F64, I64
+from daskrr.kernels.compiler import inline
+from daskrr.kernels.vectors.span import I64
 
 _TWINS = {types.float32: types.int32, types.float64: types.int64}
 _TWINS |= {integer: real for real, integer in _TWINS.items()}
@@ -36,6 +36,11 @@ def choose(_: Any, condition: Any, then: Any, otherwise: Any) -> Any:
     return kind(types.boolean, kind, kind), emit
 
 
+@intrinsic
+def count_ones(_: Any, bits: Any) -> Any:
+    return types.int64(types.int64), lambda context, builder, _, args: builder.ctpop(args[0])
+
+
 @inline
 def log2(value: float) -> float:
     """For positive normal numbers, to about 1e-12."""
@@ -49,10 +54,16 @@ def log2(value: float) -> float:
 
 
 @inline
-def random_bits(state: I64) -> int:
-    """31 bits from a linear congruential generator."""
+def random_word(state: I64) -> int:
+    """64 bits from a linear congruential generator. Its low half alone would have short periods."""
     state[0] = np.uint64(state[0]) * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-    return (state[0] >> 33) & 0x7FFFFFFF
+    return state[0] ^ ((state[0] >> 32) & 0xFFFFFFFF)
+
+
+@inline
+def random_bits(state: I64) -> int:
+    """31 bits."""
+    return (random_word(state) >> 33) & 0x7FFFFFFF
 
 
 @inline
@@ -65,16 +76,14 @@ def random_unit(state: I64) -> float:
     return (random_bits(state) + 0.5) * 2.0**-31
 
 
-@Kernel
-def fill_normal(state: I64, out: F64) -> None:
-    """Standard normal numbers, by Marsaglia's polar method."""
-    i = 0
-    while i < len(out):
+@inline
+def random_normal(state: I64) -> float:
+    """By Marsaglia's polar method."""
+    while True:
         u, v = 2 * random_unit(state) - 1, 2 * random_unit(state) - 1
         radius = u * u + v * v
         if radius < 1:
-            out[i] = u * np.sqrt(-1.3862943611198906 * log2(radius) / radius)  # 2 ln 2
-            i += 1
+            return u * np.sqrt(-1.3862943611198906 * log2(radius) / radius)  # 2 ln 2
 
 
 @intrinsic

@@ -1,4 +1,4 @@
-"""Float32 vectors for Numba: a tile of 64 lanes (8 thresholds by 8 axes), and a row of 8.
+"""Float32 vectors for Numba: a row of 8 lanes (a block of axes), and a tile of 4 rows.
 
 LLVM splits a vector into whatever registers the CPU has (AVX-512, AVX2, NEON), so each kernel is written
 once. Every operation is a plain IEEE one, lane by lane, so the result does not depend on that choice.
@@ -12,15 +12,15 @@ from numba import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from daskrr.kernels.internals import cgutils
-from daskrr.kernels.internals import target as compiled_for
 from daskrr.kernels.vectors.span import address_of
 
 BLOCK = 8
-THRESHOLDS = 8
-LANES = BLOCK * THRESHOLDS
+#: A tile's sums and its thresholds then take 8 of AVX2's 16 registers.
+TILE_ROWS = 4
+LANES = BLOCK * TILE_ROWS
 
 _F32, _I32 = ir.FloatType(), ir.IntType(32)
-_INTEGERS = ir.VectorType(_I32, LANES)
+_INTEGERS, _ROW_OF_INTEGERS = ir.VectorType(_I32, LANES), ir.VectorType(_I32, BLOCK)
 
 
 class Vector(types.Type):
@@ -29,9 +29,7 @@ class Vector(types.Type):
         super().__init__(f"Vector{lanes}")
 
 
-#: How many rows are partitioned at once.
-RUN = 16
-TILE, ROW, RUN_OF_ROWS = Vector(LANES), Vector(BLOCK), Vector(RUN)
+TILE, ROW = Vector(LANES), Vector(BLOCK)
 
 
 @register_model(Vector)
@@ -89,8 +87,8 @@ def _filler(vector: Vector) -> Any:
     return intrinsic(fill)
 
 
-load_tile, load_row, load_run = _loader(TILE), _loader(ROW), _loader(RUN_OF_ROWS)
-as_tile, as_row, as_run = _filler(TILE), _filler(ROW), _filler(RUN_OF_ROWS)
+load_tile, load_row = _loader(TILE), _loader(ROW)
+as_tile, as_row = _filler(TILE), _filler(ROW)
 
 
 @intrinsic
@@ -102,25 +100,14 @@ def store(_: Any, span: Any, index: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def load_picked(_: Any, span: Any, width: Any, picked: Any, nudge: Any) -> Any:
-    """A tile of the 8 rows at `span[picked[k] * width]`, every other one less `nudge` times its size."""
+def stacked(_: Any, first: Any, second: Any, third: Any, fourth: Any) -> Any:
+    """A tile of four rows."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        parts = []
-        for k in range(THRESHOLDS):
-            row = builder.sext(builder.load(address_of(context, builder, args[2], args[1].type(k))), args[1].type)
-            parts.append(builder.load(_pointer(context, builder, args[0], builder.mul(row, args[1]), BLOCK), align=4))
-        nudge, kind = _spread(context, builder, types.float32, args[3], BLOCK), parts[0].type
-        size = cgutils.get_or_insert_function(builder.module, ir.FunctionType(kind, [kind]), f"llvm.fabs.v{BLOCK}f32")
-        for k in range(1, THRESHOLDS, 2):  # A zero must move too.
-            step = builder.fmul(builder.fadd(builder.call(size, [parts[k]]), kind([1e-23] * BLOCK)), nudge)
-            parts[k] = builder.fsub(parts[k], step)
-        while len(parts) > 1:
-            order = list(range(2 * parts[0].type.count))
-            parts = [_shuffle(builder, parts[i], parts[i + 1], order) for i in range(0, len(parts), 2)]
-        return parts[0]
+        halves = [_shuffle(builder, args[i], args[i + 1], list(range(2 * BLOCK))) for i in (0, 2)]
+        return _shuffle(builder, halves[0], halves[1], list(range(LANES)))
 
-    return TILE(span, types.intp, picked, types.float32), emit
+    return TILE(ROW, ROW, ROW, ROW), emit
 
 
 @intrinsic
@@ -135,32 +122,19 @@ def where_le(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
 
 
 @intrinsic
-def add_word_where_le(_: Any, total: Any, left: Any, right: Any, word: Any) -> Any:
-    """Add `word` where `left <= right`. It and the lanes of `total` hold int32 bits, which `split_words` reads."""
+def add_word_where_gt(_: Any, total: Any, left: Any, right: Any, word: Any) -> Any:
+    """Add `word` where `left > right`. It and the lanes of `total` hold int32 bits, which `split_words` reads.
+
+    This way round, x86 compares `left` straight from memory.
+    """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         total, left, right, word = _operands(context, builder, signature, args)
         total, word = builder.bitcast(total, _INTEGERS), builder.bitcast(word, _INTEGERS)
-        added = builder.select(builder.fcmp_ordered("<=", left, right), word, _INTEGERS(None))
+        added = builder.select(builder.fcmp_ordered(">", left, right), word, _INTEGERS(None))
         return builder.bitcast(builder.add(total, added), left.type)
 
     return TILE(TILE, left, right, types.float32), emit
-
-
-@intrinsic
-def lift_words(_: Any, words: Any, bits: Any) -> Any:
-    """Each int32 lane plus itself shifted up by `bits`."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        words, shift = _words_and_shift(context, builder, *args)
-        return builder.bitcast(builder.add(words, builder.shl(words, shift)), args[0].type)
-
-    return TILE(TILE, types.int32), emit
-
-
-def _words_and_shift(context: Any, builder: Any, words: Any, bits: Any) -> list[Any]:
-    shift = _spread(context, builder, types.float32, builder.bitcast(bits, _F32), LANES)
-    return [builder.bitcast(own, _INTEGERS) for own in (words, shift)]
 
 
 @intrinsic
@@ -169,7 +143,8 @@ def split_words(_: Any, words: Any, bits: Any) -> Any:
     result = types.UniTuple(TILE, 2)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        words, shift = _words_and_shift(context, builder, *args)
+        shift = _spread(context, builder, types.float32, builder.bitcast(args[1], _F32), LANES)
+        words, shift = (builder.bitcast(own, _INTEGERS) for own in (args[0], shift))
         low = builder.and_(words, builder.not_(builder.shl(_INTEGERS([-1] * LANES), shift)))
         return context.make_tuple(
             builder, result, [builder.sitofp(own, args[0].type) for own in (builder.ashr(words, shift), low)]
@@ -179,46 +154,45 @@ def split_words(_: Any, words: Any, bits: Any) -> Any:
 
 
 @intrinsic
-def deal_run(_: Any, values: Any, threshold: Any, rows: Any, target: Any, left: Any, right: Any) -> Any:
-    """Write the first 16 `rows` up from `target[left]` or down from `target[right]`, and count the left ones.
-
-    It writes 16 places at each end, whatever the counts, so at least 32 must be free.
-    """
+def signs(_: Any, row: Any) -> Any:
+    """Each lane's sign, as a bit."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        mask = builder.fcmp_ordered("<=", args[0], _spread(context, builder, types.float32, args[1], RUN))
-        # Only AVX-512 has the instruction at this width, and LLVM's stand-in for it is wrong on ARM with SVE.
-        has_compress = "+avx512f" in "".join(compiled_for())
-        return (_deal_packed if has_compress else _deal_singly)(context, builder, mask, *args[2:])
+        bits = builder.bitcast(args[0], _ROW_OF_INTEGERS)
+        return builder.zext(
+            builder.bitcast(builder.icmp_signed("<", bits, bits.type(None)), ir.IntType(BLOCK)), ir.IntType(64)
+        )
 
-    return types.int64(RUN_OF_ROWS, types.float32, rows, target, types.intp, types.intp), emit
-
-
-def _deal_packed(context: Any, builder: Any, mask: Any, rows: Any, target: Any, left: Any, right: Any) -> Any:
-    kind = ir.VectorType(_I32, RUN)
-
-    def place(span: Any, index: Any) -> Any:
-        return builder.bitcast(address_of(context, builder, span, index, RUN), kind.as_pointer())
-
-    function = ir.FunctionType(kind, [kind, mask.type, kind])
-    pack = cgutils.get_or_insert_function(builder.module, function, f"llvm.experimental.vector.compress.v{RUN}i32")
-    run = builder.load(place(rows, left.type(0)), align=4)
-    lefts, rights = (builder.call(pack, [run, side, kind(ir.Undefined)]) for side in (mask, builder.not_(mask)))
-    builder.store(lefts, place(target, left), align=4)
-    rights = _shuffle(builder, rights, rights, list(range(RUN))[::-1])
-    builder.store(rights, place(target, builder.sub(right, right.type(RUN - 1))), align=4)
-    return builder.ctpop(builder.zext(builder.bitcast(mask, ir.IntType(RUN)), left.type))
+    return types.int64(ROW), emit
 
 
-def _deal_singly(context: Any, builder: Any, mask: Any, rows: Any, target: Any, left: Any, right: Any) -> Any:
-    """Each row is written at both ends, and only the end that it belongs to moves on."""
-    bits, count = builder.zext(builder.bitcast(mask, ir.IntType(RUN)), left.type), left.type(0)
-    for lane in map(left.type, range(RUN)):
-        row = builder.load(address_of(context, builder, rows, lane))
-        builder.store(row, address_of(context, builder, target, builder.add(left, count)))
-        builder.store(row, address_of(context, builder, target, builder.add(builder.sub(right, lane), count)))
-        count = builder.add(count, builder.and_(builder.lshr(bits, lane), left.type(1)))
-    return count
+@intrinsic
+def permuted(_: Any, row: Any, order: Any) -> Any:
+    """The row's lanes in an `order`, whose own lanes hold int32 bits. AVX2 does it in one instruction."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        result, order = args[0], builder.bitcast(args[1], _ROW_OF_INTEGERS)
+        for lane in map(_I32, range(BLOCK)):
+            value = builder.extract_element(args[0], builder.extract_element(order, lane))
+            result = builder.insert_element(result, value, lane)
+        return result
+
+    return ROW(ROW, ROW), emit
+
+
+def _least_bits(compare: str) -> Any:
+    def least(_: Any, one: Any, other: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            bits = [builder.bitcast(own, _ROW_OF_INTEGERS) for own in args]
+            return builder.bitcast(builder.select(getattr(builder, compare)("<", *bits), *bits), args[0].type)
+
+        return ROW(ROW, ROW), emit
+
+    return intrinsic(least)
+
+
+#: The lesser of two rows' lanes, whose bits are read as integers.
+least_signed, least_unsigned = _least_bits("icmp_signed"), _least_bits("icmp_unsigned")
 
 
 @intrinsic
