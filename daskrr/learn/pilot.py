@@ -18,7 +18,7 @@ _USUAL_SHARES = np.array([0.2, 0.4, 0.4])
 #: The shares to choose from, in tenths. Where steps clearly win, even a few smooth members do harm.
 _TENTHS = np.array([(a, b, 10 - a - b) for a in (*range(7), 10) for b in range(11 - a)])
 #: Where every member is for steps, they must differ more among themselves, and mixtures only blur.
-_ONLY_STEPS = replace(STYLES[0], discount=0.35, share=0.8, threshold_share=1e-4, quick_rows=16, refine_above=0.02)
+_ONLY_STEPS = replace(STYLES[0], discount=0.2, share=0.8, threshold_share=1e-4, quick_rows=16, refine_above=0.0)
 _UNROTATED = replace(STYLES[0], blocks=32)
 
 #: For each pair of trees, the ways to cut the sample up for regressions: into about this many regions.
