@@ -98,7 +98,7 @@ class Ensemble(Averaged):
     max_samples: float | None = None
     oob_score: Any = False
     warm_start: bool = False
-    shard_size: int | str = "128MB"
+    shard_size: int | str = "32MB"
     checkpoint: str | os.PathLike[str] | None = None
     n_jobs: int | None = None
 

@@ -42,8 +42,8 @@ def _is(value: Any, kind: type) -> bool:
 
 
 def as_bytes(size: int | str) -> int:
-    if size == "128MB":  # The default, which should not cost the import of Dask.
-        return 128_000_000
+    if size in ("32MB", "128MB"):  # The defaults, which should not cost the import of Dask.
+        return int(size[:-2]) * 1_000_000
     from dask.utils import parse_bytes
 
     return parse_bytes(size)

@@ -51,8 +51,8 @@ class RandomRotationRegressor(AveragedRegressor, Ensemble):
         Columns to read as categories, whatever their cells look like.
     warm_start : bool, default=False
         Keep the fitted members, and grow more on the same rows.
-    shard_size : int or str, default="128MB"
-        A table that encodes to more bytes is dealt into random shards, which the members take in turn.
+    shard_size : int or str, default="32MB"
+        The most encoded rows that a task holds. On a larger table, each member is grown in cells of this size.
     checkpoint : path or fsspec URL, optional
         A folder for finished members. The same call after a crash grows only the rest.
     n_jobs : int, optional
@@ -142,8 +142,8 @@ class RandomRotationClassifier(AveragedClassifier, Ensemble):
         Columns to read as categories, whatever their cells look like.
     warm_start : bool, default=False
         Keep the fitted members, and grow more on the same rows.
-    shard_size : int or str, default="128MB"
-        A table that encodes to more bytes is dealt into random shards, which the members take in turn.
+    shard_size : int or str, default="32MB"
+        The most encoded rows that a task holds. On a larger table, each member is grown in cells of this size.
     checkpoint : path or fsspec URL, optional
         A folder for finished members. The same call after a crash grows only the rest.
     n_jobs : int, optional

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 from daskrr.errors import ClusterError
+from daskrr.execution.internals import is_full_disk
 from daskrr.execution.runner import Runner, local_threads
 
 ATTEMPTS = 5
@@ -38,6 +39,11 @@ def attempts(
             if client.status != "running":
                 raise ConnectionError("The client lost its scheduler, or was closed.") from error
             losses.append((progress(), error))
+        except Exception as error:
+            if is_full_disk(error):
+                advice = "Free some of it, or give the workers another --local-directory."
+                raise ClusterError(f"A worker's disk is full. {advice}") from error
+            raise
         finally:
             cluster.close()
 

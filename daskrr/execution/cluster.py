@@ -9,17 +9,16 @@ import weakref
 from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
-import dask
 from dask.sizeof import sizeof
 from distributed import Client, Future, KilledWorker
 from distributed.protocol import dask_deserialize, dask_serialize
 
-from daskrr.execution.checks import pinned
+from daskrr.execution.checks import pinned, reaches_workers
 from daskrr.execution.internals import graph_of, taken_along
-from daskrr.execution.runner import Calls, Handle, Lost, Receive
+from daskrr.execution.runner import Calls, Ended, Handle, Lost, Receive
 
 #: What the loss of workers, or a restart, raises in the client.
 LOSSES = (CancelledError, KilledWorker)
@@ -49,12 +48,12 @@ class Cluster:
     def threads(self) -> int:
         return max(1, sum(self.client.nthreads().values()))
 
-    def _key(self, name: str) -> tuple[str, int]:
+    def key(self, name: str) -> tuple[str, int]:
         number = self._counts[name] = self._counts.get(name, -1) + 1
         return f"daskrr-{name}-{self._token}", number
 
     def _submit(self, name: str, function: Callable[..., Any], *args: Any, **options: Any) -> Future:
-        future = self.client.submit(pinned(function), *args, key=self._key(name), **options)
+        future = self.client.submit(pinned(function), *args, key=self.key(name), **options)
         self._futures.add(future)
         return future
 
@@ -67,13 +66,14 @@ class Cluster:
         pieces = [self._submit("piece", bytes, data[start : start + PIECE_BYTES]) for start in starts]
         return self._submit(name, _join_pieces, pieces)
 
-    def map(self, name: str, function: Callable[..., Any], calls: Calls) -> list[Handle]:
-        return [self._submit(name, function, *call) for call in calls]
+    def map(self, name: str, function: Callable[..., Any], calls: Calls, ended: Ended = None) -> list[Handle]:
+        return _telling([self._submit(name, function, *call) for call in calls], ended)
 
     def each(self, name: str, function: Callable[..., Any], calls: Calls, receive: Receive, lost: Lost = None) -> None:
         ended: queue.SimpleQueue[int] = queue.SimpleQueue()
         futures = {
-            i: self._submit(name, partial(_Result.of, function), *call, priority=-i) for i, call in enumerate(calls)
+            i: self._submit(name, partial(_Result.of, function), *call, priority=len(calls) - i)
+            for i, call in enumerate(calls)
         }
         numbers = {future.key: i for i, future in futures.items()}
         for i, future in futures.items():
@@ -88,7 +88,7 @@ class Cluster:
                 # A result whose worker has left is computed again. Waiting for it here would hide an idle cluster.
                 again = [i for i in ready if not futures[i].done()]
                 ready = [i for i in ready if i not in again]
-                results = self.client.gather([futures[i] for i in ready]) if ready else []
+                results = self.client.gather([futures[i] for i in ready], direct=self._direct) if ready else []
                 for i, result in zip(ready, results, strict=True):
                     futures.pop(i).release()
                     receive(i, result.content)
@@ -105,12 +105,13 @@ class Cluster:
 
     def _poll(self, numbers: dict[Any, int], lost: Lost) -> None:
         """Tell of the calls that left with a worker, and of a cluster that has no worker."""
-        before, self._workers = self._workers, self.client.nthreads()
-        self._last_threads = sum(self._workers.values()) or self._last_threads
+        workers = self.client.nthreads()
+        self._last_threads = sum(workers.values()) or self._last_threads
         if lost:
-            for address in before.keys() - self._workers.keys():
+            before, self._workers = self._workers, workers
+            for address in before.keys() - workers.keys():
                 lost(self._taken_along(address, before[address], numbers))
-        waiting = not self._workers
+        waiting = not workers
         if waiting and not self._waiting:
             logging.getLogger("daskrr").warning(
                 "daskrr: waiting for a worker to join %s.", self.client.scheduler.address
@@ -127,18 +128,35 @@ class Cluster:
         ended, given = taken_along(self.client, address)
         return among(ended) + among(given)[:threads]
 
-    def lazy(self, function: Callable[..., Any], *args: Any) -> Any:
-        return dask.delayed(pinned(function), pure=False)(*args, dask_key_name=self._key("block"))
-
     def persist(self, *collections: Any) -> list[list[Handle]]:
         handles = self.client.get(*graph_of(collections), sync=False)
         self._futures.update(future for own in handles for future in own)
         return handles
 
+    def get(self, graph: dict[Any, Any], keys: list[Any], ended: Ended = None) -> list[Handle]:
+        futures = self.client.get(graph, keys, sync=False)
+        self._futures.update(futures)
+        return _telling(futures, ended)
+
+    @cached_property
+    def _direct(self) -> bool:
+        """Whether results can skip the scheduler. Dask would go by way of it too, but only after long timeouts."""
+        return self.client.direct_to_workers is not False and reaches_workers(self.client)
+
     def close(self) -> None:
         """Releasing drops only this attempt's claim on a key. Cancelling would also drop the user's."""
         for future in list(self._futures):
             future.release()
+
+
+def _telling(futures: list[Future], ended: Ended) -> list[Future]:
+    def tell(number: int, future: Future) -> None:
+        if ended and future.status == "finished":
+            ended(number)
+
+    for number, future in enumerate(futures if ended else ()):
+        future.add_done_callback(partial(tell, number))
+    return futures
 
 
 def _take(ended: queue.SimpleQueue[int]) -> list[int]:

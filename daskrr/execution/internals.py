@@ -128,6 +128,11 @@ def taken_along(client: Any, address: str) -> tuple[Iterable[Any], Iterable[Any]
     return (), ()
 
 
+def is_full_disk(error: BaseException | None) -> bool:
+    """Whether a shuffle ran out of disk. Dask may wrap that in another error."""
+    return error is not None and (type(error).__name__ == "P2POutOfDiskError" or is_full_disk(error.__cause__))
+
+
 def dashboard_of(scheduler: Any) -> tuple[str, dict[str, Any], Any] | None:
     """Its prefix, the variables that its pages share, and their Jinja environment. The caller survives any error."""
     dashboard = next((app for app in scheduler.http_application.applications if hasattr(app, "app_paths")), None)

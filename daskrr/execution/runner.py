@@ -12,6 +12,8 @@ from daskrr.execution.internals import graph_of, in_task
 Handle = Any
 Calls = Sequence[tuple[Any, ...]]
 Receive = Callable[[int, Any], None]
+#: It gets each call's number as the call ends, in any thread.
+Ended = Callable[[int], None] | None
 Lost = Callable[[list[int]], None] | None
 
 
@@ -27,7 +29,7 @@ class Runner(Protocol):
     def put(self, name: str, value: Any) -> Handle:
         """Hold a value from this process."""
 
-    def map(self, name: str, function: Callable[..., Any], calls: Calls) -> list[Handle]:
+    def map(self, name: str, function: Callable[..., Any], calls: Calls, ended: Ended = None) -> list[Handle]:
         """Run the calls, and hold their results."""
 
     def each(self, name: str, function: Callable[..., Any], calls: Calls, receive: Receive, lost: Lost = None) -> None:
@@ -35,9 +37,6 @@ class Runner(Protocol):
 
         `lost` gets the numbers of calls that had started when their worker, or the cluster, was lost.
         """
-
-    def lazy(self, function: Callable[..., Any], *args: Any) -> Any:
-        """A call as a `Delayed`."""
 
     def persist(self, *collections: Any) -> list[list[Handle]]:
         """Compute Dask collections together, and hold the partitions of each."""
@@ -61,8 +60,16 @@ class Threads:
     def put(self, name: str, value: Any) -> Handle:
         return value
 
-    def map(self, name: str, function: Callable[..., Any], calls: Calls) -> list[Handle]:
-        return fetch(self, name, function, calls)
+    def map(self, name: str, function: Callable[..., Any], calls: Calls, ended: Ended = None) -> list[Handle]:
+        results = [None] * len(calls)
+
+        def receive(number: int, result: Any) -> None:
+            results[number] = result
+            if ended:
+                ended(number)
+
+        self.each(name, function, calls, receive)
+        return results
 
     def each(self, name: str, function: Callable[..., Any], calls: Calls, receive: Receive, lost: Lost = None) -> None:
         if len(calls) == 1:
@@ -79,11 +86,6 @@ class Threads:
             # Dask's shared pool would hang in a forked process, and let tasks run on after an error.
             with ThreadPoolExecutor(self.threads) as pool:
                 threaded.get(graph, list(graph), pool=pool, callbacks=callbacks)
-
-    def lazy(self, function: Callable[..., Any], *args: Any) -> Any:
-        from dask import delayed
-
-        return delayed(partial(function, *args), pure=False)()
 
     def persist(self, *collections: Any) -> list[list[Handle]]:
         from dask import local, threaded

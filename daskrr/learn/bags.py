@@ -5,7 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from daskrr.kernels.growing.whole import draw_counts
 from daskrr.learn.shard import Shard
+
+#: The light rows are drawn about this often together, so that no bag is empty when the heavy ones are spared.
+_LEAST_DRAWS = 32
 
 
 @dataclass(frozen=True)
@@ -65,3 +69,28 @@ def draw_bag(shard: Shard, bagging: Bagging, table_rows: int, stream: Callable[[
         factors = totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, 1)
         weight = (weight * factors[shard.labels]).astype(np.float32)
     return Bag(used, weight, counted and not bagging.balanced)
+
+
+def draw_by_row(shard: Shard, bagging: Bagging, table_rows: int, totals: np.ndarray, weighted: bool, seed: int) -> Bag:
+    """The part of a bag that lies in these rows, whichever others are with them. Weights have a mean of 1 in the table.
+
+    Each row is drawn by a hash of its number, so the whole bag has its size only on average.
+    """
+    data, rate = shard.data, min(1.0, bagging.size(table_rows) / table_rows)
+    weight = data.weight * (table_rows / totals.sum()) if weighted and data.weight is not None else np.empty(0)
+    counted, counts = bagging.bootstrap and (bagging.by_weight or not weighted), np.ones(len(shard), np.float32)
+    if bagging.bootstrap or rate < 1:
+        factors, spared = (weight, bagging.spared) if counted and weighted else (weight[:0], 0.0)
+        factors = np.where(factors > 0, np.maximum(factors, _LEAST_DRAWS / table_rows), 0)
+        draw_counts(data.rows, seed, rate / (1 - spared), factors, spared, bagging.bootstrap, counts)
+    if len(weight) and not counted:
+        counts *= np.where(weight > 0, np.maximum(weight, 1e-20), 0)
+    if bagging.balanced:
+        counts *= (totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, 1))[shard.labels]
+    used = (
+        shard.used
+        if not weighted and rate == 1 and not bagging.bootstrap
+        else shard.used.compress(counts[shard.used] > 0)
+    )
+    even = not (weighted or bagging.bootstrap or bagging.balanced)
+    return Bag(used, counts[:0] if even else counts, counted and not bagging.balanced)

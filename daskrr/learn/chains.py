@@ -4,11 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from daskrr.execution.exchange import ranks_within
+from daskrr.kernels.growing.scratch import Scratch
 from daskrr.learn.bags import Bag
 from daskrr.learn.frames import draw_frame
 from daskrr.learn.growing import grow_splits
 from daskrr.learn.importances import feature_gains, tree_gains
 from daskrr.learn.losses import Gradients, LeafSums, Loss, Weight, weighted
+from daskrr.learn.members import router
 from daskrr.learn.plan import Plan
 from daskrr.learn.shard import Shard
 from daskrr.model.group import Group
@@ -54,9 +57,8 @@ def held_rows(shard: Shard, plan: Plan, share: float, number: int) -> np.ndarray
     """A random share of each class's rows, rounded down, so that every class stays in training."""
     rows = plan.rng_for(number, _HOLDING).permutation(shard.used)
     labels = shard.labels[rows] if shard.classes else np.zeros(len(rows), np.int32)
-    order, counts = np.argsort(labels, kind="stable"), np.bincount(labels)
-    ranks = np.arange(len(rows)) - np.repeat(np.cumsum(counts) - counts, counts)
-    return np.sort(rows[order][ranks < np.repeat((counts * share).astype(np.int64), counts)])
+    counts = np.bincount(labels)
+    return np.sort(rows[ranks_within(labels, len(counts)) < (counts * share).astype(np.int64)[labels]])
 
 
 def make_chain(shard: Shard, rounds: RoundPlan, number: int) -> Chain:
@@ -82,11 +84,12 @@ def grow_rounds(chain: Chain, rounds: RoundPlan, scores: np.ndarray, numbers: ra
     """Each round's members, one for each output. It updates `scores`, and depends on the arguments alone."""
     grown: list[list[Member]] = []
     wide = [chain.shard.data.features]  # One copy with room for mixtures serves all rounds.
+    scratch = Scratch()
     for number in numbers:
         rng = np.random.default_rng([rounds.plan.seed, number, _ROUNDS, chain.number])
         grown.append([])
         for output, gradients in enumerate(rounds.loss.gradients(chain.y, scores, chain.weight)):
-            member, steps = _fit_step(chain, rounds, gradients, (number, rounds.unboosted + output), rng, wide)
+            member, steps = _fit_step(chain, rounds, gradients, (number, rounds.unboosted + output), rng, wide, scratch)
             scores[output] += steps
             grown[-1].append(member)
     return grown
@@ -99,16 +102,18 @@ def _fit_step(
     place: tuple[int, int],
     rng: np.random.Generator,
     wide: list[np.ndarray],
+    scratch: Scratch,
 ) -> tuple[Member, np.ndarray]:
     """The member for a round and an output, and each row's step. Splits come from some rows, values from all."""
     plan, style, width = rounds.plan, rounds.plan.style_for(place[0]), chain.shard.data.features.shape[1]
     mass = chain.weight if gradients.hessian is None else weighted(gradients.hessian, chain.weight)
     seed = int(rng.integers(2**63))
     frame, bag = draw_frame(plan, style, place[0], seed), _draw_bag(chain, rounds.subsample, gradients, mass, rng)
-    splits, leaf_of_row = grow_splits(replace(chain.shard, target=_target(gradients)), plan, style, frame, bag, seed)
+    splits, leaf_of_row = grow_splits(
+        replace(chain.shard, target=_target(gradients)), plan, style, frame, bag, seed, scratch
+    )
     if len(bag.used) < len(chain.y):
-        empty = np.zeros((len(splits) + 1, 1))
-        group = Group([pack(frame, Tree(splits, empty, empty), plan.pilot.relevance, renumber=False)], width)
+        group = Group([router(frame, splits, width)], width)
         wide[0] = wide[0] if wide[0].shape[1] >= group.room else group.widen(chain.shard.data.features)
         leaf_of_row = group.leaves(wide[0])[:, 0]
 

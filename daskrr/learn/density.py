@@ -11,6 +11,7 @@ from daskrr.kernels import density as kernels
 from daskrr.kernels.applying.scale import FACTOR
 from daskrr.kernels.frames import multiply
 from daskrr.kernels.growing.records import SPLIT_FIELDS
+from daskrr.kernels.growing.scratch import Scratch
 from daskrr.learn.forest import ForestLearner
 from daskrr.learn.frames import haar_frame
 from daskrr.learn.learner import TrainingSet
@@ -50,14 +51,15 @@ def whitening(rows: Encoded, constants: np.ndarray) -> np.ndarray:
     return np.tril(np.linalg.inv(np.linalg.cholesky(covariance))) / constants[FACTOR]
 
 
-def fit_member(shard: Shard, plan: Plan, index: int) -> Member:
+def fit_member(shard: Shard, plan: Plan, index: int, scratch: Scratch) -> Member:
     """Grow member `index`. The pilot's stretch is the `whitening`."""
     rng, stretch, features = plan.rng_for(index), plan.pilot.stretch, shard.data.features
     p, axes = len(stretch), np.diag(np.diag(stretch))
     if index % _UNROTATED != _UNROTATED - 1:
         multiply(haar_frame(p, plan.seed_for(index)).matrix(p), np.ascontiguousarray(stretch.T), p, axes)
     frame = Frame.of(False, np.arange(p), axes)
-    points = kernels.ProjectedRows(frame.project(features, shard.used), frame.extra, p, features.shape[1], shard.weight)
+    projected = frame.project(features, shard.used, scratch("projected", len(features) * frame.extra, np.float32))
+    points = kernels.ProjectedRows(projected, frame.extra, p, features.shape[1], shard.weight)
     splits, leaves = _grow(points, shard.used, plan, rng)
 
     weights = leaves[:, 0].astype(np.float32)
@@ -95,6 +97,7 @@ class DensityLearner(ForestLearner):
     clips = False
     check_rows = staticmethod(refuse_gaps)
     fit_member = staticmethod(fit_member)
+    has_cells = False
 
     @property
     def scaling(self) -> Scaling:
@@ -107,6 +110,12 @@ class DensityLearner(ForestLearner):
         if (count := len(schema.columns)) > MAX_COLUMNS:
             raise InputError(f"X has {count:,} columns, and a density takes {MAX_COLUMNS:,}. Select or combine some.")
         super().check(schema, target, n_rows, n_shards, row_bytes)
+        if self.size < n_shards:
+            raise InputError(
+                f"The table makes {n_shards} shards, so {self.size} members would leave rows unused. Pass "
+                f"n_estimators={n_shards} or more, or shard_size='{-(-n_rows * row_bytes // self.size // 1000) + 1}kB' "
+                "or more."
+            )
 
     def pilot(self, runner: Runner, table: TrainingSet, seed: int) -> PilotResult:
         return PilotResult(np.ones(len(table.low)), stretch=whitening(table.sample, table.schema.constants))

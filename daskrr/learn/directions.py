@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from daskrr.kernels.growing.probe import add_moments, add_slopes
+from daskrr.kernels.growing.scratch import Scratch
 from daskrr.learn.plan import PilotResult, Plan
 from daskrr.learn.trials import PilotSample, PilotTree, grow_on_half
 from daskrr.model.tree import NO_FLOATS
@@ -42,10 +43,11 @@ def measure(
         )
 
     values, regions = np.hstack([np.ones((len(features), 1)), features.take(columns, axis=1), sample.reduced]), []
+    scratch = Scratch()
     for index, most in cuts:
         least = max(int(_REGION_ROWS * len(columns)), len(features) // (3 * most), 8)
         settings = replace(plan.trees, min_samples_leaf=least if most > 1 else len(features))
-        leaves = grow_on_half(sample, replace(plan, trees=settings), index)[1].leaf_of_row
+        leaves = grow_on_half(sample, replace(plan, trees=settings), index, scratch)[1].leaf_of_row
         regions.append(_moments(values, leaves, sample.shard.weight))
     return Measures(slopes, _moments(slopes)[0], regions)
 

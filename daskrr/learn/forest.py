@@ -1,65 +1,65 @@
 """Forests: members that are grown apart, each as a task, and averaged."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
 
 import numpy as np
 
-from daskrr.errors import InputError
 from daskrr.execution.runner import Runner, worker_name
+from daskrr.kernels.growing.scratch import Scratch
 from daskrr.learn.bags import Bagging
-from daskrr.learn.exact import grow_exact
-from daskrr.learn.frames import draw_frame
-from daskrr.learn.growing import grow_splits, set_leaves
-from daskrr.learn.importances import feature_gains, tree_gains
+from daskrr.learn.cells import grow_in_cells, unseen_in_cells
 from daskrr.learn.learner import HeldOut, Learner, Members, TrainingSet
-from daskrr.learn.plan import Plan
+from daskrr.learn.members import fit_member
+from daskrr.learn.plan import PilotResult, Plan
+from daskrr.learn.rare import find_rare
 from daskrr.learn.shard import Shard
 from daskrr.model.base import Model
 from daskrr.model.folds import Sums, add_unseen, finish_unseen
 from daskrr.model.forest import ForestModel
 from daskrr.model.group import Group
-from daskrr.model.member import Member, pack
-from daskrr.table.schema import Schema
-from daskrr.table.target import Target
-
-
-def fit_member(shard: Shard, plan: Plan, index: int) -> Member:
-    """Grow member `index`. The result depends on the arguments alone, so any worker can redo it."""
-    seed, style, trees = plan.seed_for(index), plan.style_for(index), plan.trees
-    frame, bag = draw_frame(plan, style, index, seed), plan.bag_for(shard, index)
-    if trees.exact:
-        tree, gains = grow_exact(shard, plan, style, frame, bag, seed if index else plan.seed)
-        return pack(frame, tree, feature_gains(frame, gains, plan.pilot.relevance))
-    tree = set_leaves(shard, bag, grow_splits(shard, plan, style, frame, bag, seed))
-    gains = tree_gains(tree, shard.classes, trees.entropy, shard.data.features.shape[1] + frame.extra)
-    gains = feature_gains(frame, gains, plan.pilot.relevance)
-    return pack(frame, tree, gains, compact="shares" if shard.classes else "values")
+from daskrr.model.member import Member
 
 
 @dataclass(frozen=True)
 class ForestLearner(Learner):
     #: Runs on the workers.
     fit_member = staticmethod(fit_member)
+    #: Whether a member that wants more rows than a shard has is grown in cells. Or else it makes do with one shard.
+    has_cells: ClassVar[bool] = True
 
-    def check(self, schema: Schema, target: Target, n_rows: int, n_shards: int, row_bytes: int) -> None:
-        super().check(schema, target, n_rows, n_shards, row_bytes)
-        if self.size < n_shards and self.trees.bagging.size(n_rows) > n_rows // n_shards:
-            raise InputError(
-                f"The table makes {n_shards} shards, so {self.size} members would leave rows unused. Pass "
-                f"n_estimators={n_shards} or more, or shard_size='{-(-n_rows * row_bytes // self.size // 1000) + 1}kB' "
-                f"or more; or max_samples={n_rows // n_shards} to train on a part of the table."
-            )
+    def pilot(self, runner: Runner, table: TrainingSet, seed: int) -> PilotResult:
+        """Rare values are looked for where a sample chose the leaf size, and nothing else limits a tree."""
+        found, trees = super().pilot(runner, table, seed), self.trees
+        limited = (
+            trees.max_depth or trees.max_leaf_nodes or trees.min_impurity_decrease or trees.min_weight_fraction_leaf
+        )
+        free = trees.rotation == "guided" and trees.min_samples_leaf == "auto" and not (limited or trees.exact)
+        if not free or len(table.sample) == sum(table.sizes):
+            return found
+        return replace(found, rare=find_rare(runner, table.shards, table.sample, table.target))
 
     def grow(
         self, runner: Runner, table: TrainingSet, plan: Plan, members: Members, held_out: HeldOut | None
     ) -> tuple[Model, None]:
+        missing = [index for index in range(self.size) if index not in members.done]
+        if self.in_cells(plan):
+            grow_in_cells(runner, table, plan, members, missing)
+        else:
+            self._grow_on_shards(runner, table, plan, members, missing)
+        return self.assemble(table, tuple(members.done[index] for index in range(self.size))), None
+
+    def in_cells(self, plan: Plan) -> bool:
+        return self.has_cells and plan.in_cells(self.trees.bagging)
+
+    def _grow_on_shards(
+        self, runner: Runner, table: TrainingSet, plan: Plan, members: Members, missing: list[int]
+    ) -> None:
         """Members take the shards in turn. Tasks are ordered by shard, so a worker needs few at once."""
-        missing, shards = [index for index in range(self.size) if index not in members.done], table.shards
         # Quick members share a task, which costs a few milliseconds on a cluster and a tenth of that on threads.
-        most = int((0.1 if runner.client else 0.005) / self.member_seconds(table))
-        share, by_shard = max(1, min(most, len(missing) // (4 * runner.threads))), dict[int, list[int]]()
+        most, shards = int((0.3 if runner.client else 0.03) / self.member_seconds(table)), table.shards
+        share, by_shard = max(1, min(most, len(missing) // (8 * runner.threads))), dict[int, list[int]]()
         for index in missing:
             by_shard.setdefault(index % len(shards), []).append(index)
         batches = [own[i : i + share] for own in by_shard.values() for i in range(0, len(own), share)]
@@ -75,7 +75,6 @@ class ForestLearner(Learner):
             receive=lambda _, result: members.add(*result),
             lost=lambda numbers: members.lost(sum(len(batches[number]) for number in numbers)),
         )
-        return self.assemble(table, tuple(members.done[index] for index in range(self.size))), None
 
     def assemble(self, table: TrainingSet, members: tuple[Member, ...]) -> Model:
         return ForestModel(table.schema, table.target, members, table.target.n_classes > 0 and not self.trees.exact)
@@ -85,28 +84,30 @@ def _grow_batch(fit: Callable[..., Member], shard: Shard, plan: Plan, batch: lis
     """The arguments of `Members.add`."""
     bags = ((index, plan.bag_for(shard, index)) for index in batch if step)
     unseen = {index: bag.unseen(len(shard))[::step].copy() for index, bag in bags}
-    return {index: fit(shard, plan, index) for index in batch}, worker_name(), unseen
+    scratch = Scratch()
+    return {index: fit(shard, plan, index, scratch) for index in batch}, worker_name(), unseen
 
 
 @dataclass(frozen=True, eq=False)
 class OutOfBag:
     """A fold over some `rows` of a shard, given as (the shard, its number, those rows).
 
-    A row is out of bag for the members that did not draw it, those of other shards included. The result is the rows'
+    A row is out of bag for the members that had no part of it. The result is the rows'
     numbers in the table, their predictions, and their targets.
     """
 
     plan: Plan
     #: Each member's. A warm start may have changed it.
     baggings: tuple[Bagging, ...]
-    n_shards: int
 
     def step(self, model: Model, group: Group, part: list[Any], state: Sums | None) -> Sums:
         shard, number, rows = part
         own = shard.data.take(rows)
 
         def unseen(index: int) -> Any:
-            if index % self.n_shards != number:
+            if self.plan.in_cells(self.baggings[index]):
+                return unseen_in_cells(self.plan, shard, number, index, self.baggings[index])[rows]
+            if index % self.plan.n_shards != number:
                 return np.ones(len(own), bool)
             return self.plan.bag_for(shard, index, self.baggings[index]).unseen(len(shard))[rows]
 

@@ -5,6 +5,7 @@ import numpy as np
 from daskrr.kernels.growing.grow import GrownTree, grow, make_subsets
 from daskrr.kernels.growing.leaves import leaf_means, leaf_shares
 from daskrr.kernels.growing.records import AxisSubsets, SplitRules, TrainingRows
+from daskrr.kernels.growing.scratch import Scratch
 from daskrr.kernels.vectors.tile import BLOCK
 from daskrr.learn.bags import Bag
 from daskrr.learn.plan import Plan, Style, as_rows
@@ -18,15 +19,18 @@ _DENSE_CLASSES = 3
 _FAVOURED_FEATURES = 12
 
 
-def grow_splits(shard: Shard, plan: Plan, style: Style, frame: Frame, bag: Bag, seed: int) -> GrownTree:
+def grow_splits(
+    shard: Shard, plan: Plan, style: Style, frame: Frame, bag: Bag, seed: int, scratch: Scratch
+) -> GrownTree:
     features, rules = shard.data.features, _rules(shard, plan, style, bag)
     target = NO_FLOATS if rules.entropy else shard.target
-    projected = frame.project(features, bag.used if len(bag.used) < len(shard) else None)
+    room = scratch("projected", len(features) * frame.extra, np.float32)
+    projected = frame.project(features, bag.used if len(bag.used) < len(shard) else None, room)
     rows = TrainingRows(
         len(shard), features, features.shape[1], projected, frame.extra, target, len(target), shard.labels, bag.weight
     )
     subsets = _subsets(plan, style, frame, features.shape[1])
-    return grow(rows, bag.used, shard.classes, rules, subsets, seed)
+    return grow(rows, bag.used, shard.classes, rules, subsets, seed, scratch)
 
 
 def _rules(shard: Shard, plan: Plan, style: Style, bag: Bag) -> SplitRules:

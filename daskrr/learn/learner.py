@@ -38,11 +38,25 @@ class TrainingSet:
     high: np.ndarray
     #: Identifies the rows, and how they were read.
     digest: str
+    #: The weight of each class's rows, or of all rows; whether rows have weights; and whether those differ.
+    totals: np.ndarray
+    weighted: bool
+    uneven: bool
 
     def plan(self, trees: TreeParameters, seed: int, pilot: PilotResult | None = None) -> Plan:
         varied = self.low < self.high
         pilot = pilot or PilotResult(varied.astype(np.float64))
-        return Plan(trees, pilot, seed, varied, len(self.schema.columns), sum(self.sizes))
+        return Plan(
+            trees,
+            pilot,
+            seed,
+            varied,
+            len(self.schema.columns),
+            sum(self.sizes),
+            len(self.sizes),
+            self.totals,
+            self.uneven,
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,8 +79,24 @@ class Members(Protocol):
     def expect(self, total: int) -> None:
         """Say how many there will be, as far as that is known."""
 
-    def add(self, members: dict[int, Member], worker: str, unseen: Any = None, error: float | None = None) -> None:
-        """`unseen` has each one's mask of the watched rows. `error` is the model's so far, if the learner knows it."""
+    def stage(self, stage: Any) -> None:
+        """Say what the fit is doing."""
+
+    def advance(self, members: float) -> None:
+        """Say that so many members' worth of work was done, on members that have not ended. Any thread may."""
+
+    def add(
+        self,
+        members: dict[int, Member],
+        worker: str,
+        unseen: Any = None,
+        error: float | None = None,
+        counted: float = 0,
+    ) -> None:
+        """`unseen` has each one's mask of the watched rows. `error` is the model's so far, if the learner knows it.
+
+        `advance` has `counted` this share of each one's work.
+        """
 
     def lost(self, count: int) -> None:
         """Say that so many had to be started again."""
@@ -102,9 +132,13 @@ class Learner(ABC):
                 f"rotation='haar' takes at most {MAX_HAAR_FEATURES} features, not {len(schema.sources)}. Use 'guided'."
             )
 
+    def in_cells(self, plan: Plan) -> bool:
+        """Whether each member is one tree on the rows of all shards."""
+        return False
+
     def member_seconds(self, table: TrainingSet) -> float:
         """A rough guess, which decides only how members are shared out among tasks."""
-        return table.sizes[0] * (len(table.low) + 24) * 5e-9 * (20 if self.trees.exact else 1)
+        return table.sizes[0] * (len(table.low) + 24) * 3e-9 * (20 if self.trees.exact else 1)
 
     def pilot(self, runner: Runner, table: TrainingSet, seed: int) -> PilotResult:
         """Whatever all members share that is learned from the sample. A checkpoint keeps it."""

@@ -7,7 +7,9 @@ from typing import Literal
 
 import numpy as np
 
-from daskrr.learn.bags import Bag, Bagging, draw_bag
+from daskrr.kernels.growing.records import SPLIT_FIELDS
+from daskrr.kernels.vectors.tile import padded
+from daskrr.learn.bags import Bag, Bagging, draw_bag, draw_by_row
 from daskrr.learn.shard import Shard
 from daskrr.model.tree import NO_INTEGERS
 from daskrr.table.scaling import Scaling
@@ -87,6 +89,8 @@ class PilotResult:
     stretch: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
     #: Mixtures that regressions found, one in each row.
     fitted: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
+    #: The splits that every member starts with. See `learn.rare`.
+    rare: np.ndarray = field(default_factory=lambda: NO_INTEGERS.reshape(0, SPLIT_FIELDS))
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,6 +102,27 @@ class Plan:
     varied: np.ndarray
     n_columns: int
     table_rows: int
+    n_shards: int = 1
+    #: The weight of each class's rows, or of all rows, and whether rows differ in weight.
+    totals: np.ndarray = field(default_factory=lambda: np.ones(1))
+    weighted: bool = False
+
+    @property
+    def width(self) -> int:
+        return padded(len(self.varied))
+
+    def in_cells(self, bagging: Bagging) -> bool:
+        """Whether a member with such a bag needs more rows than a shard has."""
+        return self.n_shards > 1 and bagging.size(self.table_rows) > self.table_rows // self.n_shards
+
+    @property
+    def bag_size(self) -> int:
+        """The rows that a member draws in all its cells, and so about their weight."""
+        return min(self.trees.bagging.size(self.table_rows), self.table_rows)
+
+    def bag_in_cell(self, shard: Shard, index: int, bagging: Bagging) -> Bag:
+        seed = self.seed_for(index, 1)
+        return draw_by_row(shard, bagging, self.table_rows, self.totals, self.weighted, seed)
 
     def rng_for(self, index: int, purpose: int = 0) -> np.random.Generator:
         return np.random.default_rng([self.seed, index, purpose])
@@ -116,7 +141,7 @@ class Plan:
         return self.pilot.styles[index * 7 % len(self.pilot.styles)]  # The stride mixes them from the start.
 
     def leaf_size(self, n_rows: int) -> int:
-        """`min_samples_leaf` for a shard of `n_rows`. Leaves hold about 1.4 times that many on average."""
+        """`min_samples_leaf` for a tree on `n_rows`. Leaves hold about 1.4 times that many on average."""
         size = self.trees.min_samples_leaf
         if not isinstance(size, str):
             return as_rows(size, n_rows)

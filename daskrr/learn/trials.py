@@ -8,6 +8,7 @@ from daskrr.kernels.growing.grow import GrownTree
 from daskrr.kernels.growing.leaves import leaf_means, node_means
 from daskrr.kernels.growing.probe import add_residuals
 from daskrr.kernels.growing.records import AXIS, LEFT, RIGHT
+from daskrr.kernels.growing.scratch import Scratch
 from daskrr.kernels.vectors.tile import BLOCK
 from daskrr.learn.bags import Bag
 from daskrr.learn.frames import draw_frame
@@ -55,7 +56,7 @@ class Residuals:
     squares: np.ndarray
 
 
-def grow_on_half(sample: PilotSample, plan: Plan, index: int) -> tuple[Frame, GrownTree]:
+def grow_on_half(sample: PilotSample, plan: Plan, index: int, scratch: Scratch) -> tuple[Frame, GrownTree]:
     """Trees 2k and 2k + 1 take opposite halves, so every row is judged equally often."""
     shard, seed = sample.shard, plan.seed_for(index, 2)
     inside = (plan.rng_for(index // 2, 3).random(len(shard.used), np.float32) < 0.5) ^ bool(index % 2)
@@ -63,7 +64,7 @@ def grow_on_half(sample: PilotSample, plan: Plan, index: int) -> tuple[Frame, Gr
         inside[:] = True
     style = plan.style_for(index)
     frame = draw_frame(plan, style, index, seed)
-    return frame, grow_splits(shard, plan, style, frame, Bag(shard.used.compress(inside), shard.weight), seed)
+    return frame, grow_splits(shard, plan, style, frame, Bag(shard.used.compress(inside), shard.weight), seed, scratch)
 
 
 def try_pair(sample: PilotSample, plan: Plan, pair: int) -> tuple[list[PilotTree], Residuals]:
@@ -72,8 +73,9 @@ def try_pair(sample: PilotSample, plan: Plan, pair: int) -> tuple[list[PilotTree
     (n, outputs), wide = reduced.shape, np.empty((len(reduced), width + BLOCK), np.float32)
     wide[:, :width] = sample.shard.data.features[judged]
     found = Residuals(np.zeros((n, LEAF_SIZES, outputs)), np.zeros((n, LEAF_SIZES)))
+    scratch = Scratch()
     for index in 2 * pair, 2 * pair + 1:
-        frame, (splits, leaf_of_row) = grow_on_half(sample, plan, index)
+        frame, (splits, leaf_of_row) = grow_on_half(sample, plan, index, scratch)
         values, weights = np.zeros((len(splits) + 1, outputs)), np.zeros(len(splits) + 1)
         leaf_means(leaf_of_row, sample.reduced, NO_INTEGERS, weight, values, weights)
         means, totals = _all_nodes(splits, values, weights)

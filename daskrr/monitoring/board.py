@@ -20,20 +20,21 @@ MAX_TEXT = 500
 
 def encode(progress: Progress, client: str) -> str:
     """The message for a snapshot: strict JSON, so with no NaN and no NumPy scalar."""
-    growing = progress.stage == "growing"
     fit = {
         "id": _text(progress.fit_id),
         "estimator": _text(progress.estimator),
         "stage": progress.stage,
         "total": int(progress.total),
         "done": int(progress.done),
+        "under_way": float(progress.grown - progress.done),
+        "scored": float(progress.scored),
         "resumed": int(progress.resumed),
         "redone": int(progress.redone),
         "rows": int(progress.rows),
         "shards": int(progress.shards),
         "seconds": float(progress.seconds),
         "members_per_second": float(progress.members_per_second),
-        "seconds_left": float(progress.seconds_left) if growing and progress.seconds_left is not None else None,
+        "seconds_left": float(progress.seconds_left) if progress.seconds_left is not None else None,
         "by_worker": {_text(worker): int(count) for worker, count in progress.by_worker.items()},
         "curve_name": _text(progress.curve_name),
         "curve": [(int(members), float(error)) for members, error in progress.curve if math.isfinite(error)],

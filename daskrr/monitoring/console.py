@@ -41,7 +41,7 @@ class LogLines:
     def show(self, progress: Progress) -> None:
         entering = progress.stage != self._stage
         self._entered[progress.stage] += entering
-        tenths = 10 * progress.done // max(progress.total, 1)
+        tenths = int(10 * progress.grown / max(progress.total, 1))
         if (entering and self._entered[progress.stage] <= LINES_PER_STAGE) or tenths > self._tenths:
             # A single write keeps lines whole when several fits run at once.
             sys.stderr.write(
@@ -120,7 +120,7 @@ def _bars(*fits: Progress) -> Table:
         colour = _STAGE_COLOURS.get(progress.stage, "blue")
         table.add_row(
             Text(progress.estimator, style="bold", no_wrap=True),
-            ProgressBar(max(progress.total, 1), progress.done, width=24, complete_style=colour, finished_style=colour),
+            ProgressBar(max(progress.total, 1), progress.grown, width=24, complete_style=colour, finished_style=colour),
             Text(f"{progress.done}/{progress.total}"),
             Text(_stage(progress), style=colour),
             Text(_timing(progress)),
@@ -136,6 +136,8 @@ def _timing(progress: Progress) -> str:
     if progress.stage == "growing" and progress.seconds_left is not None:
         timing = f"{progress.members_per_second:.{2 if progress.members_per_second < 1 else 1}f}/s"
         timing += f", {_duration(progress.seconds_left)} left"
+    elif progress.seconds_left is not None:
+        timing = f"{progress.scored:.0%}, {_duration(progress.seconds_left)} left"
     else:
         timing = f"{_duration(progress.seconds)} elapsed"
     return f"{timing}, {progress.redone} redone" if progress.redone else timing

@@ -20,7 +20,7 @@ _FIGURES = (
     ("members_redone", "redone", "Members started again after a loss"),
     ("members_per_second", "members_per_second", "Mean rate at which members were grown"),
     ("elapsed_seconds", "seconds", "Time since the fit began, until it ended"),
-    ("remaining_seconds", "seconds_left", "Estimated time until all members are grown"),
+    ("remaining_seconds", "seconds_left", "Estimated time until all members are grown, and then until they are scored"),
     ("rows", "rows", "Training rows"),
 )
 

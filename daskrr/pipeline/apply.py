@@ -1,7 +1,8 @@
 """Run a fold over a model's members: at once on rows in memory, on parts that a runner holds, or lazily."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -15,6 +16,8 @@ from daskrr.table.intake import is_lazy, take_rows
 #: Fewer walks than this (rows × members) end sooner than a thread pool starts.
 _THREADED_WALKS = 100_000
 _TASK_ROWS = 65_536
+#: It is told each further share of the work that is done.
+Scored = Callable[[float], None]
 
 
 def apply(
@@ -39,14 +42,19 @@ def apply(
     return result
 
 
-def apply_on(runner: Runner, model: Model, fold: Fold, parts: Sequence[Handle]) -> list[Any]:
+def apply_on(runner: Runner, model: Model, fold: Fold, parts: Sequence[Handle], scored: Scored) -> list[Any]:
     """Each part's result, in order. A worker needs one group of members at a time."""
     bare, held = runner.put("model", model.without_members()), runner.put("fold", fold)
     states: list[Handle] = [None] * len(parts)
     for group in model.group.for_workers():
         shared = bare, held, runner.put("members", group)
-        states = runner.map("score", advance, [(*shared, *own) for own in zip(parts, states, strict=True)])
+        calls, share = [(*shared, *own) for own in zip(parts, states, strict=True)], len(group.members) / len(parts)
+        states = runner.map("score", advance, calls, partial(_tell, scored, share / len(model.members)))
     return fetch(runner, "scores", _finish, [(bare, held, *own) for own in zip(parts, states, strict=True)])
+
+
+def _tell(scored: Scored, share: float, _: int) -> None:
+    scored(share)
 
 
 def _finish(model: Model, fold: Fold, part: Any, state: Any) -> Any:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
-Stage = Literal["waiting", "reading", "dealing", "pilot", "growing", "scoring", "done", "failed"]
+Stage = Literal["waiting", "reading", "dealing", "pilot", "routing", "growing", "scoring", "done", "failed"]
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,11 @@ class Progress:
     stage: Stage
     total: int
     done: int = 0
+    #: How many members' worth of work has gone into those that are not done. On a large table they end in groups.
+    under_way: float = 0.0
+    #: The share of the scoring that is done, and the time that it has taken.
+    scored: float = 0.0
+    scoring_seconds: float = 0.0
     #: How many of `done` came from a checkpoint or a warm start.
     resumed: int = 0
     #: Members that were started again because their worker or the cluster was lost.
@@ -38,12 +43,21 @@ class Progress:
     error: str = ""
 
     @property
+    def grown(self) -> float:
+        return min(self.done + self.under_way, self.total)
+
+    @property
     def members_per_second(self) -> float:
-        return (self.done - self.resumed) / self.growing_seconds if self.growing_seconds else 0.0
+        return (self.grown - self.resumed) / self.growing_seconds if self.growing_seconds else 0.0
 
     @property
     def seconds_left(self) -> float | None:
-        return (self.total - self.done) / self.members_per_second if self.members_per_second else None
+        """Of the growing, or of the scoring."""
+        if self.stage == "scoring" and self.scored:
+            return self.scoring_seconds * max(1 - self.scored, 0) / self.scored
+        if self.stage == "growing" and self.members_per_second:
+            return (self.total - self.grown) / self.members_per_second
+        return None
 
 
 Watcher = Callable[[Progress], None]

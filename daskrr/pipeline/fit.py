@@ -3,6 +3,7 @@
 import os
 import secrets
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ from daskrr.pipeline.tracker import Tracker
 from daskrr.storage.checkpoint import Checkpoint, check_checkpoint
 
 #: A quicker member spends most of its time in Python, where more threads only fight for the GIL.
-_THREADED_SECONDS = 3e-4
+_THREADED_SECONDS = 1.8e-4
 
 
 @dataclass(frozen=True)
@@ -81,25 +82,27 @@ def fit(job: Job, data: Data, client: Any, watcher: Watcher) -> Outcome:
                 if not client and learner.member_seconds(table) < _THREADED_SECONDS:
                     runner = Threads(1)
                 held_out = encode_held_out(job.eval_set, table, runner, job.n_jobs) if job.eval_set else None
-                plan = plan or _plan(job, table, runner, tracker)
                 placed = (
                     table if data.lazy else replace(table, shards=[runner.put("shard", own) for own in table.shards])
                 )
+                plan = plan or _plan(job, placed, runner, tracker)
 
                 if client and learner.averages and not tracker.live and (held_out or job.out_of_bag):
                     tracker.live = watch_error(held_out, placed, runner)
-                tracker.stage("growing")
+                tracker.stage("routing" if learner.in_cells(plan) else "growing")
                 model, curve = learner.grow(runner, placed, plan, tracker, held_out)
 
                 earlier = job.warm[0].baggings if job.warm else ()
                 baggings = (*earlier, *[learner.trees.bagging] * (len(model.members) - len(earlier)))
                 if job.out_of_bag or held_out:
                     tracker.stage("scoring")
-                unseen = out_of_bag(model, plan, baggings, placed, n_rows, runner) if job.out_of_bag else None
-                curve = error_curve(model, held_out) if held_out and curve is None else curve
+                scored = partial(tracker.scored, 1 + bool(job.out_of_bag and held_out))
+                unseen = out_of_bag(model, plan, baggings, placed, n_rows, runner, scored) if job.out_of_bag else None
+                curve = error_curve(model, held_out, scored) if held_out and curve is None else curve
     assert table and plan
     origin, url = Origin(plan.seed, table.digest, baggings), tracker.checkpoint.url if tracker.checkpoint else None
-    return Outcome(model, origin, plan.leaf_size(table.sizes[0]), unseen, curve, url)
+    leaf_size = plan.leaf_size(plan.table_rows if learner.in_cells(plan) else table.sizes[0])
+    return Outcome(model, origin, leaf_size, unseen, curve, url)
 
 
 def _read(

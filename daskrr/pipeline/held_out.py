@@ -17,7 +17,7 @@ from daskrr.model.folds import ErrorCurve, Sums, add_unseen, finish_unseen
 from daskrr.model.forest import ForestModel
 from daskrr.model.group import Group
 from daskrr.model.member import Member
-from daskrr.pipeline.apply import apply_on
+from daskrr.pipeline.apply import Scored, apply_on
 from daskrr.pipeline.parts import Data, kept_rows, open_parts
 from daskrr.table.encoded import Encoded
 from daskrr.table.schema import Schema
@@ -50,10 +50,10 @@ def _encode(table: Any, targets: Targets, schema: Schema, target: Target) -> Enc
     return Encoded(schema.encode(schema.select(kept_rows(table, targets)), targets.rows), y, None, targets.rows)
 
 
-def error_curve(model: Model, held_out: HeldOut) -> np.ndarray:
+def error_curve(model: Model, held_out: HeldOut, scored: Scored) -> np.ndarray:
     """The mean squared error or Brier score of the first 1, 2, 3 ... members."""
     fold = ErrorCurve(partial(_mean_error, model.target))
-    errors, counts = zip(*apply_on(held_out.runner, model, fold, held_out.parts), strict=True)
+    errors, counts = zip(*apply_on(held_out.runner, model, fold, held_out.parts, scored), strict=True)
     return np.average(errors, axis=0, weights=counts)
 
 
@@ -62,7 +62,13 @@ def _mean_error(target: Target, rows: Encoded, predictions: np.ndarray) -> float
 
 
 def out_of_bag(
-    model: Model, plan: Plan, baggings: tuple[Bagging, ...], table: TrainingSet, n_rows: int, runner: Runner
+    model: Model,
+    plan: Plan,
+    baggings: tuple[Bagging, ...],
+    table: TrainingSet,
+    n_rows: int,
+    runner: Runner,
+    scored: Scored,
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each of the user's rows, the prediction (NaN if no member left it out) and the encoded target."""
     cuts, like = -(-min(runner.threads, 8) // len(table.shards)), table.sample.y
@@ -72,7 +78,7 @@ def out_of_bag(
         for i in range(cuts)
     ]
     predictions, ys = np.full((n_rows, model.target.width), np.nan), np.zeros((n_rows, *like.shape[1:]), like.dtype)
-    for rows, prediction, y in apply_on(runner, model, OutOfBag(plan, baggings, len(table.shards)), parts):
+    for rows, prediction, y in apply_on(runner, model, OutOfBag(plan, baggings), parts, scored):
         predictions[rows], ys[rows] = prediction, y
     return predictions, ys
 

@@ -14,16 +14,17 @@ import numpy as np
 from daskrr.errors import InputError
 from daskrr.execution.checks import check_dense_size
 from daskrr.execution.runner import fetch
+from daskrr.pipeline.all_rows import AllRows
 from daskrr.pipeline.parts import Parts, kept_rows
 from daskrr.table.encoded import Encoded
 from daskrr.table.hashing import scramble
 from daskrr.table.intake import SparseRows, Table, dense, join_tables, take_rows
-from daskrr.table.learning import Sample, Tallies, learn_schema, names_of, tally_columns
+from daskrr.table.learning import Sample, Tallies, count_gaps, learn_schema, names_of, tally_columns
 from daskrr.table.scaling import Scaling
 from daskrr.table.schema import Schema
 from daskrr.table.target import Target, Targets, Task, join_labels
 
-#: The pilot gets an eighth of the rows, within these bounds. Text needs more rows, to learn each value's mean.
+#: The pilot gets an eighth of the rows, within these bounds. Text needs more, to show whether its values differ.
 _PILOT_ROWS = (10_000, 32_768)
 _TEXT_ROWS = 262_144
 _SAMPLE_CELLS = 8_000_000
@@ -69,6 +70,8 @@ class Survey:
     counts: np.ndarray
     #: The pilot's rows, weighted to stand for the table.
     sample: Encoded
+    #: Whether encoded rows have weights.
+    weighted: bool
 
     @property
     def n_rows(self) -> int:
@@ -101,8 +104,10 @@ def survey(parts: Parts, encoding: Encoding, scaling: Scaling, check_rows: Any =
     strata = _strata(y)
     stands_for = (totals / np.maximum(np.bincount(strata, minlength=len(totals)), 1))[strata]
     standing, uniform = weight * stands_for, scramble(~positions) * 2.0**-63 < 1.01 * stands_for / stands_for.max()
-    drawn = Sample(table, rows, positions, target.reduced(y, _TEXT_OUTPUTS), standing, uniform)
-    schema = learn_schema(drawn, tallies, encoding.categorical, scaling)
+    reducer, gaps = target.reducer(y, _TEXT_OUTPUTS), np.sum([census.gaps for census in censuses], axis=0)
+    whole = AllRows(parts, counts.sum(1), gaps, target, reducer, standing.sum() / n)
+    drawn = Sample(table, rows, positions, reducer(y), standing, uniform)
+    schema = learn_schema(drawn, tallies, encoding.categorical, scaling, whole)
     encoder = Encoder(schema, target, _class_weights(encoding.class_weight, target, np.bincount(strata, standing)))
 
     if len(y) > pilot_rows:
@@ -115,7 +120,7 @@ def survey(parts: Parts, encoding: Encoding, scaling: Scaling, check_rows: Any =
     sample = encoder.encode(table, y, standing, rows, positions)
     if sample.weight is not None and sample.weight.max() < 1.05 * sample.weight.min():
         sample = replace(sample, weight=None)
-    return Survey(encoder, counts, sample)
+    return Survey(encoder, counts, sample, censuses[0].weighted or encoder.class_weights is not None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,6 +131,8 @@ class _Census:
     outputs: int
     labels: np.ndarray | None
     counts: np.ndarray
+    weighted: bool
+    gaps: np.ndarray
 
 
 def _census(table: Any, targets: Targets, check_rows: Any) -> _Census:
@@ -134,7 +141,16 @@ def _census(table: Any, targets: Targets, check_rows: Any) -> _Census:
     tallies = tally_columns(table, targets.rows)
     if check_rows:
         check_rows(table, names_of(table))
-    return _Census(table.shape[1], isinstance(table, SparseRows), tallies, values.shape[-1], labels, counts)
+    return _Census(
+        table.shape[1],
+        isinstance(table, SparseRows),
+        tallies,
+        values.shape[-1],
+        labels,
+        counts,
+        targets.weight is not None,
+        count_gaps(table, tallies),
+    )
 
 
 def _joined(censuses: list[_Census]) -> Tallies:

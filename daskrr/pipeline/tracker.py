@@ -1,5 +1,6 @@
 """Keep a fit's members as they arrive, and turn what happens into `Progress` for its watcher."""
 
+import threading
 import time
 import uuid
 from collections import Counter
@@ -30,6 +31,7 @@ class Tracker:
         self._waiting, self._growing_since, self._by_worker = False, 0.0, Counter[str]()
         self._gains: Any = 0
         self._error: float | None = None
+        self._thread, self._under_way, self._scored, self._scoring_since = threading.get_ident(), [0.0], [0.0], 0.0
 
     def __enter__(self) -> Self:
         return self
@@ -45,6 +47,8 @@ class Tracker:
         self._refresh()
         if stage == "growing" and not self._growing_since:
             self._growing_since = time.monotonic()
+        if stage in ("routing", "scoring"):  # Whatever an earlier attempt had begun is lost.
+            self._under_way, self._scored, self._scoring_since = [0.0], [0.0], time.monotonic()
         self._state, self._waiting = replace(self._state, stage=stage, **changes), False
         self._send()
 
@@ -58,11 +62,32 @@ class Tracker:
     def lost(self, count: int) -> None:
         self._state = replace(self._state, redone=self._state.redone + count)
 
+    def advance(self, members: float) -> None:
+        self._count(self._under_way, members)
+
+    def scored(self, passes: int, share: float) -> None:
+        """A further share of one of the passes over held-out rows."""
+        self._count(self._scored, share / passes)
+
+    def _count(self, amounts: list[float], amount: float) -> None:
+        """Only the fit's own thread tells the watcher. It looks in twice a second while it waits for a cluster."""
+        amounts.append(amount)
+        if threading.get_ident() == self._thread:
+            self._tick()
+
     def resume(self, members: dict[int, Member]) -> None:
         self._keep(members)
         self._state = replace(self._state, resumed=len(members))
 
-    def add(self, members: dict[int, Member], worker: str, unseen: Any = None, error: float | None = None) -> None:
+    def add(
+        self,
+        members: dict[int, Member],
+        worker: str,
+        unseen: Any = None,
+        error: float | None = None,
+        counted: float = 0,
+    ) -> None:
+        self._under_way.append(-counted * len(members))
         if self.checkpoint:
             self.checkpoint.write_members(members)
         self._keep(members)
@@ -86,6 +111,9 @@ class Tracker:
     def _refresh(self) -> None:
         state, now, more = self._state, time.monotonic(), len(self.done) > self._state.done
         state = replace(state, seconds=now - self._started, done=len(self.done), by_worker=dict(self._by_worker))
+        state = replace(state, under_way=max(sum(self._under_way), 0), scored=min(sum(self._scored), 1))
+        if state.stage == "scoring":
+            state = replace(state, scoring_seconds=now - self._scoring_since)
         if state.stage == "growing":
             state = replace(state, growing_seconds=now - self._growing_since)
         if more and self.schema and self._gains.any():

@@ -15,6 +15,8 @@ from daskrr.table.text import FOLDS
 _PRIOR_ROWS = 5
 #: By how many standard errors the values must differ. A slope is the best of several, so it needs more.
 _MEAN_EVIDENCE, _SLOPE_EVIDENCE = 2.0, 5.0
+#: One value of fewer rows than this in the sample is enough, by so many errors and this share of the variance.
+_RARE_ROWS, _OUTLIER_EVIDENCE, _OUTLIER_SHARE = 50, 7.0, 0.002
 #: The least share of the target's variance that a slope must explain.
 _SLOPE_SHARE = 0.02
 #: Means add to an order only if this share of their variance is between neighbours in it.
@@ -68,6 +70,13 @@ class Groups:
     places: np.ndarray
     n: int
     outcomes: Outcomes
+    #: If the table has more rows than the sample: their weights, and then weighted targets, by folds by values.
+    sums: np.ndarray | None = None
+
+    @property
+    def n_seen(self) -> int:
+        """The values that the sample has."""
+        return self.n if self.sums is None else int((np.bincount(self.places)[: self.n] > 0).sum())
 
     @cached_property
     def _rows(self) -> np.ndarray:
@@ -77,15 +86,26 @@ class Groups:
         """A table for each output whose means differ, by more than a smooth function of the values' `order`."""
         tables, rows = [], self._rows
         places, weight = self.places[rows], self.outcomes.weight[rows]
-        for target in self.outcomes.target.T:
+        for output, target in enumerate(self.outcomes.target.T, 1):
             whole, error = _between(places, target[rows] - np.average(target, weights=self.outcomes.weight), weight)
             rough = whole
             if order is not None:
                 runs = np.argsort(np.argsort(order)) // max(3, int(self.n**0.5))
                 rough, error = _between(places, _less_means(target[rows], runs[places], weight), weight)
-            if rough > max(_MEAN_EVIDENCE * error, _ROUGH_SHARE * whole):
-                tables.append(self._by_fold(target, np.ones(len(target))))
+            differ = rough > max(_MEAN_EVIDENCE * error, _ROUGH_SHARE * whole)
+            if self.sums is None:
+                tables += [self._by_fold(target, np.ones(len(target)))] if differ else []
+            elif differ or self._has_outlier(target, *self.sums[[0, output], :, : self.n].sum(1)):
+                tables.append(self._coefficients(self.sums[0], self.sums[output]))
         return tables
+
+    def _has_outlier(self, target: np.ndarray, mass: np.ndarray, sums: np.ndarray) -> bool:
+        """Whether some value that is too rare for the sample has a mean far from the others'."""
+        weight, total = self.outcomes.weight, max(mass.sum(), 1e-300)
+        variance = np.average((target - np.average(target, weights=weight)) ** 2, weights=weight)
+        explained = (sums - mass * sums.sum() / total) ** 2 / (mass + _PRIOR_ROWS)
+        rare = np.bincount(self.places, minlength=self.n)[: self.n] < _RARE_ROWS
+        return bool((explained[rare] > variance * max(_OUTLIER_EVIDENCE**2, _OUTLIER_SHARE * total)).any())
 
     def slope(self) -> list[np.ndarray]:
         """A table for the number whose slope differs most between the values, if that of any does."""
@@ -109,7 +129,9 @@ class Groups:
         """Each value's coefficient of `x`, less the overall one: from all rows, and then without each fold."""
         cells, weight = self.outcomes.folds * (self.n + 1) + self.places, self.outcomes.weight
         terms = weight * x * x, weight * x * (target - np.average(target, weights=weight))
-        parts = (np.bincount(cells, own, FOLDS * (self.n + 1)).reshape(FOLDS, -1) for own in terms)
+        return self._coefficients(*(np.bincount(cells, own, FOLDS * (self.n + 1)).reshape(FOLDS, -1) for own in terms))
+
+    def _coefficients(self, *parts: np.ndarray) -> np.ndarray:
         mass, sums = (part.sum(0) - np.concatenate([np.zeros_like(part[:1]), part]) for part in parts)
         overall = sums.sum(1, keepdims=True) / np.maximum(mass.sum(1, keepdims=True), 1e-9)
         table = (sums - mass * overall) / (mass + _PRIOR_ROWS)

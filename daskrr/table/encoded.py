@@ -17,6 +17,11 @@ class Encoded:
     #: Each row's number in the user's table.
     rows: np.ndarray
 
+    @classmethod
+    def of(cls, arrays: list[np.ndarray]) -> "Encoded":
+        """The reverse of `arrays`."""
+        return cls(arrays[0], arrays[1], arrays[2] if len(arrays) == 4 else None, arrays[-1])
+
     def __len__(self) -> int:
         return len(self.y)
 
@@ -35,4 +40,4 @@ def join_encoded(parts: list[Encoded]) -> Encoded:
     if len(parts) == 1:
         return parts[0]
     arrays = [np.concatenate(arrays) for arrays in zip(*(part.arrays() for part in parts), strict=True)]
-    return Encoded(arrays[0], arrays[1], arrays[2] if len(arrays) == 4 else None, arrays[-1])
+    return Encoded.of(arrays)

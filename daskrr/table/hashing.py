@@ -13,6 +13,11 @@ def scramble(numbers: np.ndarray) -> np.ndarray:
     return ((mixed ^ (mixed >> np.uint64(31))) >> np.uint64(1)).astype(np.int64)
 
 
+def chances(numbers: np.ndarray, seed: int) -> np.ndarray:
+    """A uniform share for each whole number."""
+    return scramble(numbers ^ seed) * 2.0**-63
+
+
 def hash_rows(columns: Iterable[np.ndarray], n_rows: int) -> np.ndarray:
     """Equal for rows whose numbers are all equal. Gaps are equal to each other."""
     hashes = np.zeros(n_rows, np.uint64)

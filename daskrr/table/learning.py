@@ -2,19 +2,21 @@
 
 import warnings
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
 from daskrr.errors import InputError
 from daskrr.table.format import BOOLEAN, Format
 from daskrr.table.hashing import hash_rows
-from daskrr.table.intake import RowNumbers, Table, is_frame, is_numeric
+from daskrr.table.intake import RowNumbers, SparseRows, Table, is_frame, is_numeric
 from daskrr.table.names import find_names
 from daskrr.table.scaling import Scaling, learn_scaling
 from daskrr.table.schema import DAY, PARTS, Column, Schema, as_numbers, cells_of, folds_of, refuse_inf
+from daskrr.table.text import TextCode
 
 if TYPE_CHECKING:
+    from daskrr.table.counting import Counts
     from daskrr.table.kinds import Tally
 
 #: For each position, the tally of a column that is marked, or whose type is not one of NumPy's numbers.
@@ -39,6 +41,36 @@ class Sample:
     uniform: np.ndarray
 
 
+class WholeTable(Protocol):
+    """The rows that a sample was drawn from."""
+
+    @property
+    def n_rows(self) -> int: ...
+
+    @property
+    def gaps(self) -> np.ndarray:
+        """How many each column has."""
+
+    def counts(self, names: dict[int, str]) -> "dict[int, Counts]":
+        """Of the values of the columns at these positions."""
+
+    def sums(self, schema: Schema) -> dict[int, np.ndarray]:
+        """Of weights and of the sample's form of the target, as `table.counting.sum_targets` has them."""
+
+
+def count_gaps(table: Table, tallies: Tallies) -> np.ndarray:
+    gaps = np.zeros(table.shape[1], np.int64)
+    if isinstance(table, SparseRows):
+        return gaps + np.bincount(table.matrix.indices[np.isnan(table.matrix.data)], minlength=len(gaps))
+    for j, tally in tallies.items():
+        gaps[j] = len(table) - tally.counts["filled"]
+    kinds = table.dtypes.tolist() if is_frame(table) else [table.dtype] * len(gaps)
+    floats = [j for j, kind in enumerate(kinds) if j not in tallies and kind.kind == "f"]
+    if floats and (found := np.isnan(as_numbers(table if len(floats) == len(gaps) else table.iloc[:, floats]))).any():
+        gaps[floats] = found.sum(0)
+    return gaps
+
+
 def names_of(table: Table) -> list[str]:
     return (
         [str(label) for label in table.columns.tolist()]
@@ -57,7 +89,7 @@ def tally_columns(table: Table, rows: RowNumbers) -> Tallies:
     return {j: count_cells(cells_of(table, j, name, rows)) for j, name in others}
 
 
-def learn_schema(sample: Sample, tallies: Tallies, categorical: Any, scaling: Scaling) -> Schema:
+def learn_schema(sample: Sample, tallies: Tallies, categorical: Any, scaling: Scaling, whole: WholeTable) -> Schema:
     table, names = sample.table, names_of(sample.table)
     marked, kinds = (
         marked_columns(categorical, names),
@@ -72,19 +104,19 @@ def learn_schema(sample: Sample, tallies: Tallies, categorical: Any, scaling: Sc
     named = is_frame(table) and all(isinstance(label, str) for label in table.columns.tolist())
     if is_numeric(table) and not any(form.coded for form in formats):
         numbers, columns = as_numbers(table), [Column(*own) for own in zip(names, formats, strict=True)]
-        for j in np.flatnonzero(np.isnan(numbers.min(0))).tolist():
-            columns[j] = _with_parts(columns[j], numbers[:, j])
+        for j in np.flatnonzero(whole.gaps).tolist():
+            columns[j] = _with_parts(columns[j], numbers[:, j], whole.gaps[j] / whole.n_rows)
         draft = Schema(tuple(columns), named, np.empty(0))
         numbers = draft.numbers(table, sample.rows, sample.positions)
     else:
-        draft, numbers = _learn_columns(sample, names, formats, tallies, marked)
+        draft, numbers = _learn_columns(sample, names, formats, tallies, marked, whole)
         draft = replace(draft, named=named)
     refuse_inf(numbers, names, sample.rows)
     return replace(draft, constants=learn_scaling(numbers, scaling))
 
 
 def _learn_columns(
-    sample: Sample, names: list[str], formats: list[Format], tallies: Tallies, marked: set[int]
+    sample: Sample, names: list[str], formats: list[Format], tallies: Tallies, marked: set[int], whole: WholeTable
 ) -> tuple[Schema, np.ndarray]:
     """A schema with no scaling yet, and the sample's features under it."""
     from daskrr.table.categories import FLAG_LEVELS, Values, choose_levels, learn_code
@@ -104,30 +136,48 @@ def _learn_columns(
     has_copies, n = original is not None, len(sample.rows)
     original = np.ones(n, bool) if original is None else original
 
-    levels = {j: choose_levels(own, original & sample.uniform, bool(orders.get(j))) for j, own in values.items()}
-    for j, own in levels.items():
+    counted, levels = original & sample.uniform, {}
+    for j, own in values.items():
+        counts = np.bincount(own.places[counted], minlength=len(own.spellings))
+        levels[j] = choose_levels(own, counts, int(counted.sum()), bool(orders.get(j)))
+    further = {j: names[j] for j, own in levels.items() if own and n < whole.n_rows}
+    for j, found in whole.counts(further).items() if further else ():
+        levels[j] = choose_levels(*values[j].counted(found), whole.n_rows, bool(orders.get(j))) or levels[j]
+    for j, chosen in levels.items():
         is_category = j in marked or tallies[j].counts["category"] > 0
-        if not _adds_order(formats[j], quantities[j], own, is_category, sample.rows) or orders.get(j):
+        if not _adds_order(formats[j], quantities[j], chosen, is_category, sample.rows) or orders.get(j):
             formats[j], quantities[j] = replace(formats[j], quantity=None), np.full(n, np.nan)
-        if not own and not formats[j].quantity:
+        if not chosen and not formats[j].quantity:
             advice = "since nearly every value in it is unique. Drop it, or group its values."
             warnings.warn(f"Column {names[j]!r} is not used, {advice}", stacklevel=2)
     places = {j: own.places for j, own in levels.items() if own}
     folds = folds_of(sample.positions, [*quantities, *places.values()], has_copies)
     outcomes = Outcomes(sample.target, sample.weight / sample.weight.mean(), folds, original, numbers)
-    codes = {j: learn_code(own, orders.get(j), quantities[j], outcomes) for j, own in levels.items() if own}
+    sums = {}
+    if any(own and len(own.chosen) > FLAG_LEVELS for j, own in levels.items() if j in further):
+        bare = {j: TextCode(own.spellings, np.empty((0, 1))) for j, own in levels.items() if own}
+        columns = [Column(name, formats[j], code=bare.get(j)) for j, name in enumerate(names)]
+        sums = whole.sums(Schema(tuple(columns), False, np.empty(0), has_copies))
+    codes = {
+        j: learn_code(own, orders.get(j), quantities[j], outcomes, sums.get(j)) for j, own in levels.items() if own
+    }
     columns = [Column(name, formats[j], code=codes.get(j)) for j, name in enumerate(names)]
-    draft = Schema(tuple(map(_with_parts, columns, quantities)), False, np.empty(0), has_copies)
+    draft = Schema(
+        tuple(map(_with_parts, columns, quantities, whole.gaps / whole.n_rows)), False, np.empty(0), has_copies
+    )
     features = np.empty((len(draft.sources), n))
     np.stack(quantities, out=features[: len(columns)])
     return draft, draft.spread_out(features, places, folds)
 
 
-def _with_parts(column: Column, quantity: np.ndarray) -> Column:
+def _with_parts(column: Column, quantity: np.ndarray, gaps: float) -> Column:
+    """`quantity` is the sample's, and `gaps` their share of all rows."""
     known = quantity[~np.isnan(quantity)]
+    if not len(known) and column.format.quantity and not column.format.coded and gaps < 1:
+        return replace(column, parts=("missing",))
     if not len(known):  # It was empty, so it may hold anything later.
         return replace(column, format=replace(column.format, coded=True))
-    parts = ["value"] * bool(column.code) + ["missing"] * (len(known) < len(quantity))
+    parts = ["value"] * bool(column.code) + ["missing"] * bool(len(known) < len(quantity) or gaps)
     if column.format.quantity == "date":
         parts += [
             part for part, period in _PERIODS.items() if np.ptp(known) > period and np.ptp(PARTS[part](known)) > 0

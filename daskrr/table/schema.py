@@ -183,9 +183,15 @@ class Schema:
 
     def numbers(self, table: Table, rows: RowNumbers, positions: np.ndarray | None) -> np.ndarray:
         """The features before they are scaled."""
-        numeric, p = is_numeric(table), len(self.columns)
-        if numeric and not self._special:
+        if not self._special and is_numeric(table):
             return as_numbers(table)
+        return self.spread_out(*self.read(table, rows, positions))
+
+    def read(
+        self, table: Table, rows: RowNumbers, positions: np.ndarray | None
+    ) -> tuple[np.ndarray, dict[int, Any], Any]:
+        """The arguments of `spread_out`: each column's quantities, each text column's places, and the rows' folds."""
+        numeric, p = is_numeric(table), len(self.columns)
         numbers, places = np.empty((len(self.sources), len(table))), dict[int, Any]()
         if numeric:
             numbers[:p] = as_numbers(table).T
@@ -202,8 +208,8 @@ class Schema:
                 if column.code:
                     places[j] = read_places(cells, column.format, column.code, training=positions is not None)
         if not places or positions is None:
-            return self.spread_out(numbers, places, None)
-        return self.spread_out(numbers, places, folds_of(positions, [*numbers[:p], *places.values()], self.has_copies))
+            return numbers, places, None
+        return numbers, places, folds_of(positions, [*numbers[:p], *places.values()], self.has_copies)
 
     def spread_out(self, numbers: np.ndarray, places: dict[int, Any], folds: np.ndarray | None) -> np.ndarray:
         """Fill in features by rows, whose first ones hold each column's quantity. Returns rows by features."""

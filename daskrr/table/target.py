@@ -50,16 +50,36 @@ class Target:
         own = np.where(encoded < 0, 0, predictions[np.arange(len(encoded)), encoded])  # An unknown class gets 0.
         return (np.einsum("ij,ij->i", predictions, predictions) - 2 * own + 1) / (2 if self.width == 2 else 1)
 
-    def reduced(self, encoded: np.ndarray, most: int) -> np.ndarray:
-        """Targets in at most `most` columns, on a scale near 1, with their distances roughly kept."""
+    def reducer(self, encoded: np.ndarray, most: int) -> "Reducer":
+        """To at most `most` columns, on a scale that is near 1 for these targets."""
         if self.classes is not None and self.width == 2:
-            return encoded[:, None].astype(np.float64)
+            return Reducer(np.array([[0.0], [1.0]]))
         mixing = np.eye(self.width) if self.width <= most else np.random.default_rng(0).normal(size=(self.width, most))
         if self.classes is not None:
-            return mixing[encoded]
-        centred = encoded - np.median(encoded, axis=0)
-        centred /= np.abs(centred).mean() or 1
-        return centred if self.width <= most else np.einsum("ij,jk->ik", centred, mixing)
+            return Reducer(mixing)
+        centre = np.median(encoded, axis=0)
+        return Reducer(mixing, centre, float(np.abs(encoded - centre).mean()) or 1)
+
+    def reduced(self, encoded: np.ndarray, most: int) -> np.ndarray:
+        return self.reducer(encoded, most)(encoded)
+
+
+@dataclass(frozen=True, eq=False)
+class Reducer:
+    """Takes encoded targets to a few columns, with their distances roughly kept."""
+
+    mixing: np.ndarray
+    #: None for classes.
+    centre: np.ndarray | None = None
+    scale: float = 1.0
+
+    def __call__(self, encoded: np.ndarray) -> np.ndarray:
+        if self.centre is None:
+            return self.mixing[encoded]
+        centred = (encoded - self.centre) / self.scale
+        if len(self.mixing) == self.mixing.shape[1]:
+            return centred
+        return np.asarray(sum(own[:, None] * row for own, row in zip(centred.T, self.mixing, strict=True)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,6 +12,7 @@ from daskrr.kernels.applying.packing import HEADER
 from daskrr.kernels.applying.scale import FACTOR
 from daskrr.kernels.growing.leaves import leaf_means, node_means
 from daskrr.kernels.growing.probe import add_moments, add_residuals, add_slopes
+from daskrr.kernels.growing.scratch import Scratch
 from daskrr.kernels.vectors.tile import padded
 from daskrr.learn.bags import Bag
 from daskrr.learn.frames import guided_frame, haar_frame
@@ -64,7 +65,7 @@ class Case:
         chosen = TreeParameters(**{"criterion": self.criterion, "min_samples_leaf": 1, **parameters})
         plan = Plan(chosen, PilotResult(np.ones(self.p)), 0, np.ones(self.p, bool), self.p, len(shard))
         bag = Bag(shard.used, shard.weight, counted)
-        grown = grow_splits(shard, plan, style, self.frame, bag, self.seed)
+        grown = grow_splits(shard, plan, style, self.frame, bag, self.seed, Scratch())
         return set_leaves(shard, bag, grown), grown.leaf_of_row
 
     def gains(self, rows, axis, **limits):

@@ -14,6 +14,7 @@ from distributed import Client, LocalCluster
 from sklearn.base import clone, is_classifier
 
 from daskrr.estimators import base
+from daskrr.execution import checks
 
 ROWS = 1500
 #: Deals either table below into several shards.
@@ -71,6 +72,11 @@ def own_client(n_workers, **options):
         Client(cluster) as client,
     ):
         yield client
+
+
+def shuffling(wanted=True):
+    """A table this small is otherwise copied to every worker."""
+    return patch.object(checks, "COPIED_SHARE", 0) if wanted else nullcontext()
 
 
 def wait_until(condition):

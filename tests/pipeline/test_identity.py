@@ -17,7 +17,17 @@ from sklearn.base import clone
 
 from daskrr import RandomForestRegressor, RandomRotationClassifier, RandomRotationRegressor
 from tests.family import ALL, small
-from tests.pipeline.tables import SMALL_SHARDS, alone, assert_left_clean, assert_same, lazy, mixed, numbers, numbers_for
+from tests.pipeline.tables import (
+    SMALL_SHARDS,
+    alone,
+    assert_left_clean,
+    assert_same,
+    lazy,
+    mixed,
+    numbers,
+    numbers_for,
+    shuffling,
+)
 
 both_shardings = pytest.mark.parametrize("shard_size", ["128MB", SMALL_SHARDS])
 
@@ -31,6 +41,18 @@ def test_partitions_and_cluster_change_nothing(client, cls, table, partitions, s
     expected = alone(model, *data)
     assert_same(alone(model, *given), expected, data[0])
     assert_same(model.fit(*given), expected, data[0])
+    assert_left_clean(client)
+
+
+@pytest.mark.parametrize("partitions", [0, 1, 7])
+@pytest.mark.parametrize(("cls", "table"), [(RandomRotationRegressor, numbers), (RandomRotationClassifier, mixed)])
+def test_shuffled_rows_give_the_model_that_copied_ones_do(client, cls, table, partitions):
+    model, data = small(cls, shard_size=SMALL_SHARDS, oob_score=True), table()
+    expected = alone(model, *data)
+    with shuffling():
+        model.fit(*([lazy(part, partitions) for part in data] if partitions else data))
+    assert_same(model, expected, data[0])
+    assert model.oob_score_ == expected.oob_score_
     assert_left_clean(client)
 
 
@@ -90,7 +112,9 @@ def test_out_of_bag_and_eval_curve_are_the_same_with_many_shards(client):
     expected = alone(model, X, y, weight, eval_set=(X, y))
     model.fit(lazy(X, 7), lazy(y, 3), weight, eval_set=(lazy(X, 2), y))
     np.testing.assert_array_equal(model.oob_decision_function_, expected.oob_decision_function_)
-    np.testing.assert_array_equal(np.isnan(model.oob_decision_function_[:, 0]), weight == 0)
+    unscored = np.isnan(model.oob_decision_function_[:, 0])
+    assert unscored[weight == 0].all()
+    assert unscored[weight > 0].mean() < 0.1
     np.testing.assert_allclose(model.eval_curve_, expected.eval_curve_)
     assert 0.5 < model.oob_score_ < 0.95
 

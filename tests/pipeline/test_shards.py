@@ -1,17 +1,26 @@
 import re
 from contextlib import closing
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 
-from daskrr import RandomRotationRegressor
+from daskrr import RandomRotationDensity, RandomRotationRegressor
+from daskrr.errors import ClusterError
+from daskrr.execution import checks
 from daskrr.execution.cluster import Cluster
 from daskrr.execution.runner import fetch
 from daskrr.pipeline.parts import Data, open_parts
 from daskrr.pipeline.shards import count_shards, deal
 from daskrr.pipeline.survey import Encoding, survey
 from tests.family import small
-from tests.pipeline.tables import SMALL_SHARDS, assert_left_clean, lazy, numbers
+from tests.pipeline.tables import SMALL_SHARDS, assert_left_clean, lazy, numbers, shuffling
+
+
+@pytest.fixture(params=[False, True], ids=["copied", "shuffled"])
+def client(client, request):
+    with shuffling(request.param):
+        yield client
 
 
 def dealt(client, X, y, task):
@@ -39,17 +48,17 @@ def test_rare_class_reaches_every_shard_that_it_can(client):
     assert reached == [min(size, len(shards)) for size in sizes]
 
 
-def test_too_few_members_for_the_shards_names_three_ways_out_that_work(client):
+def test_too_few_members_of_a_density_for_the_shards_names_two_ways_out_that_work(client):
     X, y = numbers()
     given = {"n_estimators": 2, "shard_size": SMALL_SHARDS}
     with pytest.raises(ValueError, match="would leave rows unused") as caught:
-        small(RandomRotationRegressor, **given).fit(lazy(X, 3), y)
+        small(RandomRotationDensity, **given).fit(lazy(X, 3), y)
     assert_left_clean(client)
     ways = re.findall(r"(\w+)='?(\w+)", str(caught.value))
-    assert [name for name, _ in ways] == ["n_estimators", "shard_size", "max_samples"]
+    assert [name for name, _ in ways] == ["n_estimators", "shard_size"]
     for name, value in ways:
-        model = small(RandomRotationRegressor, **given | {name: int(value) if value.isdigit() else value})
-        assert model.fit(X, y).score(X, y) > 0.3
+        model = small(RandomRotationDensity, **given | {name: int(value) if value.isdigit() else value})
+        assert np.isfinite(model.fit(X).score(X))
 
 
 @pytest.mark.parametrize("name", ["y", "sample_weight"])
@@ -65,3 +74,10 @@ def test_bad_cell_is_named_by_its_row_in_the_whole_table(client):
     X[1234, 2] = np.inf
     with pytest.raises(ValueError, match="'x2' has inf in row 1234"):
         small(RandomRotationRegressor).fit(lazy(X, 7), y)
+
+
+def test_too_little_disk_is_refused_before_the_shuffle(client):
+    X, y = numbers()
+    with shuffling(), patch.object(checks, "DISK_TABLES", 1e12), pytest.raises(ClusterError, match="--local-directory"):
+        small(RandomRotationRegressor, shard_size=SMALL_SHARDS).fit(lazy(X, 3), y)
+    assert_left_clean(client)

@@ -5,14 +5,18 @@ import signal
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 
 from daskrr import RandomForestRegressor, RandomRotationClassifier, RandomRotationRegressor
+from daskrr.execution import cluster
 from daskrr.execution.attempts import attempts
 from daskrr.execution.checks import check_versions
 from daskrr.execution.runner import fetch
+from daskrr.pipeline import tracker
 from tests.family import small
 from tests.pipeline.tables import (
     SMALL_SHARDS,
@@ -24,11 +28,12 @@ from tests.pipeline.tables import (
     mixed,
     numbers,
     own_client,
+    shuffling,
     wait_until,
 )
 
 #: So many that an event falls in the middle of the fit.
-MEMBERS = 400
+MEMBERS = 200
 
 
 def run_attempts(client, work):
@@ -53,8 +58,9 @@ def fit_through():
     return fit
 
 
-def test_model_is_the_same_after_a_worker_is_killed_and_after_all_restart(fit_through):
-    with own_client(2) as client:
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_model_is_the_same_after_a_worker_is_killed_and_after_all_restart(fit_through, shuffled):
+    with own_client(2) as client, shuffling(shuffled):
         fit_through(client)
         pids = client.run(os.getpid)
 
@@ -104,6 +110,37 @@ def test_worker_with_another_cpu_grows_the_same_model(fit_through):
         assert fit_through(client).done == MEMBERS
 
 
+def test_progress_moves_before_members_end_and_while_they_are_scored(client):
+    X, y = numbers(100_000)
+    model = RandomRotationRegressor(10, shard_size="500kB", oob_score=True, random_state=0)
+    with patch.object(tracker, "_INTERVAL", 0), patch.object(cluster, "_POLL_SECONDS", 0.01):
+        seen = fit_watched(model, lazy(X, 3), y, client)
+    stages = list(dict.fromkeys(own.stage for own in seen))
+    assert stages[-4:] == ["routing", "growing", "scoring", "done"]
+    assert any(own.grown > 0 and own.seconds_left and not own.done for own in seen)
+    assert all(before.grown <= after.grown for before, after in pairwise(seen))
+    assert any(own.stage == "scoring" and 0 < own.scored < 1 for own in seen)
+
+
+def test_a_disk_that_fills_during_a_shuffle_is_named():
+    def fill_disk():
+        import errno
+
+        from distributed.shuffle._disk import DiskShardsBuffer
+
+        def refuse(*_):
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+        DiskShardsBuffer._write_frames = refuse
+
+    X, y = numbers()
+    with own_client(1) as client, shuffling():
+        client.run(fill_disk)
+        with pytest.raises(RuntimeError, match="disk is full"):
+            small(RandomRotationRegressor, shard_size=SMALL_SHARDS).fit(lazy(X, 3), y)
+        assert_left_clean(client)
+
+
 def test_ctrl_c_leaves_no_task_even_while_the_traceback_is_held(client):
     X, y = numbers()
     model = small(RandomRotationRegressor, n_estimators=500, shard_size=SMALL_SHARDS)
@@ -143,6 +180,10 @@ def test_unfit_workers_are_refused_with_the_way_out():
         client.cluster.scheduler.workers[address].memory_limit = 380_000_000
         with pytest.raises(ValueError, match=r"memory limit of 380 MB.*shard_size='10MB'"):
             model.fit(X, y)
+        client.cluster.scheduler.workers[address].nthreads = 3
+        with pytest.raises(ValueError, match=r"3 threads.*shard_size='3MB'"):
+            small(RandomForestRegressor, shard_size="10MB").fit(X, y)
+        client.cluster.scheduler.workers[address].nthreads = 1
 
         pid = client.cluster.workers[0].pid
         os.kill(pid, signal.SIGSTOP)

@@ -18,6 +18,7 @@ from daskrr.kernels.growing.records import (
     SplitRules,
     TrainingRows,
 )
+from daskrr.kernels.growing.scratch import Scratch
 from daskrr.kernels.growing.split import BLENDS, find_split
 from daskrr.kernels.growing.subsets import SUBSETS
 from daskrr.kernels.vectors.bits import recast
@@ -45,7 +46,7 @@ _BLENDS = _blends()
 
 class GrownTree(NamedTuple):
     splits: np.ndarray
-    #: Each row's leaf; -1 for a row that was not used.
+    #: Each row's leaf; -1 for a row that was not used. It is part of the scratch.
     leaf_of_row: np.ndarray
 
 
@@ -62,52 +63,50 @@ def make_subsets(factors: np.ndarray, favoured: list[bool], drawn: int, share: f
 
 
 def grow(
-    rows: TrainingRows, used: np.ndarray, classes: int, rules: SplitRules, subsets: AxisSubsets, seed: int
+    rows: TrainingRows,
+    used: np.ndarray,
+    classes: int,
+    rules: SplitRules,
+    subsets: AxisSubsets,
+    seed: int,
+    scratch: Scratch,
 ) -> GrownTree:
     """Grow a tree on the rows numbered in `used`, which must be grouped by label if labels are given."""
-    n, groups = len(used), max(rows.outputs, classes)
+    n, groups, f32 = len(used), max(rows.outputs, classes), np.float32
     capacity = max(1, min(rules.max_leaves, n // rules.min_leaf))
     # Most of this is never touched, so it takes no memory.
-    order, splits = np.empty(2 * n, np.int32), np.empty((capacity, SPLIT_FIELDS), np.int32)
-    order[:n], tiles = used, _aligned((groups + 3) * LANES)
+    order, splits = scratch("order", 2 * n), scratch("splits", capacity * SPLIT_FIELDS)
+    waiting, leaf_of_row = scratch("waiting", (capacity + 1) * OPEN_FIELDS), scratch("leaves", rows.n_rows)
+    order[:n], leaf_of_row[: rows.n_rows * (n < rows.n_rows)] = used, -1
     batch = Batch(
-        rows=np.empty(n, np.int32),
-        weight=np.empty(n, np.float32),
-        mass=np.empty(n * rows.outputs, np.float32),
-        words=np.empty(rows.n_rows, np.int32),
-        values=np.empty(n, np.float32),
+        rows=scratch("rows", n),
+        weight=scratch("weight", n, f32),
+        mass=scratch("mass", n * rows.outputs, f32),
+        words=scratch("words", rows.n_rows),
+        values=scratch("values", n, f32),
         ends=np.empty(groups, np.int32),
-        shares=np.empty(groups, np.float32),
+        shares=np.empty(groups, f32),
         base=np.empty(groups + 2),
-        sums=tiles[2 * LANES :],
-        thresholds=tiles[: 2 * LANES],
+        sums=scratch("sums", (groups + 1) * LANES, f32),
+        thresholds=scratch("thresholds", 2 * LANES, f32),
         blends=_BLENDS,
         deals=DEALS,
         state=np.array([seed], np.int64),
         root_impurity=np.zeros(1),
     )
-    leaf_of_row = np.empty(rows.n_rows, np.int32) if n == rows.n_rows else np.full(rows.n_rows, -1, np.int32)
-    waiting = np.empty((capacity + 1, OPEN_FIELDS), np.int32)
-    copy, rules = _room_to_copy(rows, 0 if rules.best_first else n), rules._replace(max_leaves=capacity)
+    copy, rules = _room_to_copy(rows, 0 if rules.best_first else n, scratch), rules._replace(max_leaves=capacity)
     count = _grow(
         rows, copy, np.empty(copy.n_rows, np.int32), rules, subsets, batch, order, waiting, splits, leaf_of_row
     )
-    return GrownTree(splits[:count].copy(), leaf_of_row)
+    return GrownTree(splits[: count * SPLIT_FIELDS].reshape(count, SPLIT_FIELDS).copy(), leaf_of_row)
 
 
-def _room_to_copy(rows: TrainingRows, most: int) -> TrainingRows:
+def _room_to_copy(rows: TrainingRows, most: int, scratch: Scratch) -> TrainingRows:
     width = rows.width + rows.extra
     n = min(most, _COPIED_BYTES // (4 * width))
-    labels, weight = (np.empty(n * bool(len(own)), own.dtype) for own in (rows.labels, rows.weight))
-    columns, target = _aligned(n * width), np.empty(n * rows.outputs, np.float32)
+    labels, weight = np.empty(min(n, len(rows.labels)), np.int32), np.empty(min(n, len(rows.weight)), np.float32)
+    columns, target = scratch("copy", n * width, np.float32), np.empty(n * rows.outputs, np.float32)
     return TrainingRows(n, columns, width, columns[:0], 0, target, rows.outputs, labels, weight)
-
-
-def _aligned(size: int) -> np.ndarray:
-    """Scratch that starts on a cache line, as a store across two lines is slow to read back."""
-    buffer = np.empty(size + 16, np.float32)
-    start = -buffer.ctypes.data % 64 // 4
-    return buffer[start : start + size]
 
 
 @Kernel

@@ -77,6 +77,15 @@ def random_unit(state: I64) -> float:
 
 
 @inline
+def hashed_unit(number: int, seed: int) -> float:
+    """In [0, 1), by SplitMix64's hash."""
+    mixed = np.uint64(number) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(seed)
+    mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return float(np.int64(mixed >> np.uint64(11))) * 2.0**-53
+
+
+@inline
 def random_normal(state: I64) -> float:
     """By Marsaglia's polar method."""
     while True:

@@ -81,7 +81,7 @@ class Card {
     for (const [slot, text] of Object.entries(texts)) write(this.slots[slot], text);
     this.slots.notice.hidden = !texts.notice;
     this.slots.redone.classList.toggle("warn", fit.redone > 0);
-    Object.assign(this.slots.progress, { max: Math.max(fit.total, 1), value: fit.done });
+    Object.assign(this.slots.progress, { max: Math.max(fit.total, 1), value: fit.done + fit.under_way });
     this.showStage();
     this.showCurve();
     this.showBars();
