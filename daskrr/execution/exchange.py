@@ -156,11 +156,19 @@ def _lay_out(record: np.dtype, way: int, n_targets: int, source: Any, places: np
     slots = (np.cumsum(lengths) - lengths)[targets] + ranks_within(targets, n_targets)
     block["rows"] = _NO_ROW
     for name in record.names or ():
-        block[name][slots] = getattr(rows, name)[sent if len(sent) < len(rows) else slice(None)]
+        _whole_rows(block[name])[slots] = _whole_rows(getattr(rows, name))[sent if len(sent) < len(rows) else ...]
     return block.view(np.uint8).reshape(1 if np.ndim(depths) else n_targets, -1)
 
 
 def _on_layer(function: Callable[..., Any], record: np.dtype, layer: np.ndarray, *args: Any) -> Any:
     block = np.ascontiguousarray(layer).reshape(-1).view(record)
     filled = block["rows"] != _NO_ROW
-    return function(Encoded.of([block[name][filled] for name in record.names or ()]), *args)
+    fields = [block[name] for name in record.names or ()]
+    return function(
+        Encoded.of([_whole_rows(own)[filled].view(own.dtype).reshape(-1, *own.shape[1:]) for own in fields]), *args
+    )
+
+
+def _whole_rows(array: np.ndarray) -> np.ndarray:
+    """A view with each row as one item, which NumPy copies several times as fast."""
+    return array if array.ndim == 1 else array.view(f"V{array.shape[1] * array.itemsize}")[:, 0]

@@ -7,6 +7,7 @@ import numpy as np
 
 from daskrr.kernels.growing.whole import draw_counts
 from daskrr.learn.shard import Shard
+from daskrr.model.tree import NO_FLOATS
 
 #: The light rows are drawn about this often together, so that no bag is empty when the heavy ones are spared.
 _LEAST_DRAWS = 32
@@ -77,6 +78,8 @@ def draw_by_row(shard: Shard, bagging: Bagging, table_rows: int, totals: np.ndar
     Each row is drawn by a hash of its number, so the whole bag has its size only on average.
     """
     data, rate = shard.data, min(1.0, bagging.size(table_rows) / table_rows)
+    if rate == 1 and not (weighted or bagging.bootstrap or bagging.balanced):
+        return Bag(shard.used, NO_FLOATS)
     weight = data.weight * (table_rows / totals.sum()) if weighted and data.weight is not None else np.empty(0)
     counted, counts = bagging.bootstrap and (bagging.by_weight or not weighted), np.ones(len(shard), np.float32)
     if bagging.bootstrap or rate < 1:
@@ -87,10 +90,7 @@ def draw_by_row(shard: Shard, bagging: Bagging, table_rows: int, totals: np.ndar
         counts *= np.where(weight > 0, np.maximum(weight, 1e-20), 0)
     if bagging.balanced:
         counts *= (totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, 1))[shard.labels]
-    used = (
-        shard.used
-        if not weighted and rate == 1 and not bagging.bootstrap
-        else shard.used.compress(counts[shard.used] > 0)
-    )
     even = not (weighted or bagging.bootstrap or bagging.balanced)
-    return Bag(used, counts[:0] if even else counts, counted and not bagging.balanced)
+    return Bag(
+        shard.used.compress(counts[shard.used] > 0), NO_FLOATS if even else counts, counted and not bagging.balanced
+    )

@@ -14,7 +14,7 @@ import numpy as np
 
 from daskrr.execution.exchange import Exchange, Routes, record_of
 from daskrr.execution.runner import Handle, Runner, fetch, worker_name
-from daskrr.kernels.growing.scratch import Scratch
+from daskrr.kernels.growing.scratch import borrowed
 from daskrr.learn.bags import Bagging
 from daskrr.learn.joining import Bottom, join
 from daskrr.learn.learner import Members, TrainingSet
@@ -27,7 +27,7 @@ from daskrr.table.encoded import Encoded
 #: One pass over the rows routes them for so many groups.
 _GROUPS_A_PASS = 8
 #: A group has at least so many tasks for each thread, and a task joins at most about so many leaves.
-_TASKS_A_THREAD, _JOINED_LEAVES = 3, 1_000_000
+_TASKS_A_THREAD, _JOINED_LEAVES = 3, 2_000_000
 #: The part of a member's work that is its joining, for progress.
 _JOINING = 0.03
 
@@ -66,15 +66,22 @@ def grow_in_cells(runner: Runner, table: TrainingSet, plan: Plan, members: Membe
         routes = exchange.routes(places, list(map(len, sizes)))
         members.stage("growing")
         for way, (_, own) in enumerate(wave):
-            started.append(_start(exchange, table, plan, held, members, own, tops[way], sizes[way], routes, way))
-            if len(started) > bool(runner.client):
-                finish(started.popleft())
+            # On threads a group costs no more in several turns, which hold fewer bottom trees at once.
+            for turn in [own] if runner.client else _batches(own, plan, 1, _JOINED_LEAVES // 2):
+                started.append(_start(exchange, table, plan, held, members, turn, tops[way], sizes[way], routes, way))
+                if len(started) > bool(runner.client):
+                    finish(started.popleft())
     while started:
         finish(started.popleft())
 
 
 def _pack_sizes(tops: list[Top]) -> list[np.ndarray]:
     return [top.sizes for top in tops]
+
+
+def _batches(group: list[int], plan: Plan, least: int, most_leaves: int) -> list[list[int]]:
+    leaves = len(group) * plan.bag_size // (3 * plan.leaf_size(plan.table_rows) // 2)
+    return [own.tolist() for own in np.array_split(group, min(max(least, -(-leaves // most_leaves)), len(group)))]
 
 
 def _start(
@@ -90,9 +97,8 @@ def _start(
     way: int,
 ) -> _Started:
     """Large packs go first, so that small ones fill the gaps at the end."""
-    leaves = len(group) * plan.table_rows // (2 * plan.leaf_size(plan.table_rows))
-    count = max(-(-_TASKS_A_THREAD * exchange.runner.threads // len(sizes)), -(-leaves // _JOINED_LEAVES))
-    batches = [own.tolist() for own in np.array_split(group, min(count, len(group)))]
+    count = min(-(-_TASKS_A_THREAD * exchange.runner.threads // len(sizes)), len(group))
+    batches = _batches(group, plan, count, _JOINED_LEAVES)
     tasks = [(pack, number) for pack in np.argsort(-sizes, kind="stable").tolist() for number in range(len(batches))]
     shares = [len(batches[number]) * (1 - _JOINING) * sizes[pack] / sizes.sum() for pack, number in tasks]
     grow = partial(_grow_pack, table.target.n_classes)
@@ -105,18 +111,19 @@ def _grow_pack(
     classes: int, rows: Encoded, pack: int, plan: Plan, top: Top, batch: list[int]
 ) -> tuple[dict[int, list[Any]], str]:
     """For each of the pack's cells that has rows, each member's bottom; and this worker."""
-    own, frames, scratch, found = np.flatnonzero(top.packs == pack), [frame_of(plan, i) for i in batch], Scratch(), {}
+    own, frames, found = np.flatnonzero(top.packs == pack), [frame_of(plan, index) for index in batch], {}
     cells = cells_of([top.router], rows.features)[:, 0] if len(own) > 1 else None
-    for cell in own.tolist():
-        data = rows if cells is None else rows.take(np.flatnonzero(cells == cell))
-        if len(data):
-            shard, place = make_shard(data, classes), (int(top.depths[cell]), float(top.kept[cell]))
-            limits = with_rows_counted(plan, plan.table_rows, place[1])
-            bag = partial(plan.bag_in_cell, shard, bagging=plan.trees.bagging)
-            found[cell] = [
-                grow_bottom(shard, limits, index, cell, frame, bag(index), scratch, *place)
-                for index, frame in zip(batch, frames, strict=True)
-            ]
+    with borrowed(plan) as scratch:
+        for cell in own.tolist():
+            data = rows if cells is None else rows.take(np.flatnonzero(cells == cell))
+            if len(data):
+                shard, place = make_shard(data, classes), (int(top.depths[cell]), float(top.kept[cell]))
+                limits = with_rows_counted(plan, plan.table_rows, place[1])
+                bags = (plan.bag_in_cell(shard, index, plan.trees.bagging) for index in batch)
+                found[cell] = [
+                    grow_bottom(shard, limits, index, cell, frame, bag, scratch, *place)
+                    for index, frame, bag in zip(batch, frames, bags, strict=True)
+                ]
     return found, worker_name()
 
 

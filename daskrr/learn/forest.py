@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from daskrr.execution.runner import Runner, worker_name
-from daskrr.kernels.growing.scratch import Scratch
+from daskrr.kernels.growing.scratch import borrowed
 from daskrr.learn.bags import Bagging
 from daskrr.learn.cells import grow_in_cells, unseen_in_cells
 from daskrr.learn.learner import HeldOut, Learner, Members, TrainingSet
@@ -84,8 +84,8 @@ def _grow_batch(fit: Callable[..., Member], shard: Shard, plan: Plan, batch: lis
     """The arguments of `Members.add`."""
     bags = ((index, plan.bag_for(shard, index)) for index in batch if step)
     unseen = {index: bag.unseen(len(shard))[::step].copy() for index, bag in bags}
-    scratch = Scratch()
-    return {index: fit(shard, plan, index, scratch) for index in batch}, worker_name(), unseen
+    with borrowed(plan) as scratch:
+        return {index: fit(shard, plan, index, scratch) for index in batch}, worker_name(), unseen
 
 
 @dataclass(frozen=True, eq=False)

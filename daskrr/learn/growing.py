@@ -25,7 +25,7 @@ def grow_splits(
     features, rules = shard.data.features, _rules(shard, plan, style, bag)
     target = NO_FLOATS if rules.entropy else shard.target
     room = scratch("projected", len(features) * frame.extra, np.float32)
-    projected = frame.project(features, bag.used if len(bag.used) < len(shard) else None, room)
+    projected = frame.project(features, bag.used if len(bag.used) < len(shard) else scratch.numbers(len(shard)), room)
     rows = TrainingRows(
         len(shard), features, features.shape[1], projected, frame.extra, target, len(target), shard.labels, bag.weight
     )
@@ -56,7 +56,7 @@ def _rules(shard: Shard, plan: Plan, style: Style, bag: Bag) -> SplitRules:
         uniform=trees.splitter == "random",
         # Bootstrap counts alone are whole numbers, so a side with any weight has a row.
         count_rows=weighted and (min_leaf > 1 or not bag.counted),
-        sample_rows=2**22 if exact_gain else min(max(shard.sample_rows, 32 * min_leaf), 2**22),
+        sample_rows=2**22 if exact_gain else min(max(shard.sample_rows, 32 * min_leaf * (not style.quick_rows)), 2**22),
         threshold_share=Style.threshold_share if limited else style.threshold_share,
         quick_rows=0 if limited else style.quick_rows,
         refine_above=0.0 if limited else style.refine_above,

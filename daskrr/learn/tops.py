@@ -95,7 +95,9 @@ class Top:
         """Its splits and a joined member's frame, which has the mixtures of its `own` and then those of the top's."""
         theirs, splits = self.router.frame, self.splits.copy()
         mixed = splits[:, AXIS] >= width
-        if not mixed.any() or (np.array_equal(own.columns, theirs.columns) and np.array_equal(own.loadings, theirs.loadings)):
+        if not mixed.any() or (
+            np.array_equal(own.columns, theirs.columns) and np.array_equal(own.loadings, theirs.loadings)
+        ):
             return splits, own
         columns = np.union1d(own.columns, theirs.columns)
         loadings = np.zeros((len(columns), own.extra + theirs.extra), np.float32)

@@ -35,9 +35,8 @@ class Frame:
     def extra(self) -> int:
         return self.loadings.shape[1]
 
-    def project(self, features: np.ndarray, rows: np.ndarray | None, room: np.ndarray | None = None) -> np.ndarray:
-        """The mixtures, with a row for each of `features`. Only `rows` are filled in, if given."""
-        rows = np.arange(len(features) * (self.extra > 0), dtype=np.int32) if rows is None else rows
+    def project(self, features: np.ndarray, rows: np.ndarray, room: np.ndarray | None = None) -> np.ndarray:
+        """The mixtures, with a row for each of `features`. Only `rows` are filled in."""
         shape = len(features), self.extra
         out = np.empty(shape, np.float32) if room is None else room.reshape(shape)
         project(features, features.shape[1], rows, self.columns, self.loadings, out, self.extra)

@@ -165,10 +165,10 @@ def test_integer_sums_find_a_sharp_step_among_wild_values(rows, classes):
 
 
 @settings(quick, max_examples=25)
-@given(cases(rows=(600, 2500), columns=(1, 4)), st.sampled_from([2, 5, 40, 300]))
-def test_nodes_that_are_sampled_keep_their_least_rows(case, min_leaf):
+@given(cases(rows=(600, 2500), columns=(1, 4)), st.sampled_from([2, 5, 40, 300]), st.sampled_from([Style(), QUICK]))
+def test_nodes_that_are_sampled_keep_their_least_rows(case, min_leaf, style):
     case.y[: len(case.y) // 400] = case.classes - 1 if case.classes else 1e4  # Rows that a split would cut off alone.
-    tree, leaf_of_row = case.grow(min_samples_leaf=min_leaf)
+    tree, leaf_of_row = case.grow(style, min_samples_leaf=min_leaf)
     assert np.array_equal(leaf_of_row, naive.leaves(tree, case.Z))
     assert np.bincount(leaf_of_row).min() >= min_leaf
 

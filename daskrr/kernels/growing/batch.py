@@ -78,9 +78,12 @@ def is_pure(rows: TrainingRows, order: I32, size: int) -> bool:
 
 
 @inline
-def collect(rows: TrainingRows, batch: Batch, order: I32, size: int, count: int) -> Node:
+def collect(rows: TrainingRows, batch: Batch, order: I32, size: int, count: int, min_leaf: int) -> Node:
     """Fill the batch with `count` of the node's `size` rows, evenly spread and in order."""
+    least = float(min_leaf)
     if count < size:
+        expected = min_leaf * count / size
+        least = min(least, np.ceil(expected + 2 * np.sqrt(expected * (1 - count / size))))
         # Each row comes from a run of its own, so none is taken twice. Places have 24 bits of fraction.
         start, end, stride, chance = 0, 0, (size << 24) // count, random_word(batch.state)
         for i in range(count):
@@ -90,7 +93,7 @@ def collect(rows: TrainingRows, batch: Batch, order: I32, size: int, count: int)
             _fetch(rows, batch.rows[i])
         order = batch.rows
     if rows.outputs == 0:
-        return _collect_classes(rows, batch, order, count)
+        return _collect_classes(rows, batch, order, count, least)
     weighted, total, impurity = len(rows.weight) > 0, 0.0, 0.0
     for output in range(rows.outputs):
         target, masses = tail(rows.target, output * rows.n_rows), tail(batch.mass, output * len(batch.rows))
@@ -104,11 +107,11 @@ def collect(rows: TrainingRows, batch: Batch, order: I32, size: int, count: int)
             total, moment, squares = total + np.float64(weight), moment + mass, squares + mass * offset
         batch.shares[output] = mean = moment / total
         impurity += squares - moment * mean
-    return Node(count, count, rows.outputs, total, impurity)
+    return Node(count, count, rows.outputs, total, impurity, least)
 
 
 @inline
-def _collect_classes(rows: TrainingRows, batch: Batch, order: I32, count: int) -> Node:
+def _collect_classes(rows: TrainingRows, batch: Batch, order: I32, count: int, least: float) -> Node:
     """Each class is one run of rows: they start sorted, and partitioning keeps neighbours together."""
     weighted, group, previous, total = len(rows.weight) > 0, 0, rows.labels[order[0]], 0.0
     for i in range(count):
@@ -122,7 +125,7 @@ def _collect_classes(rows: TrainingRows, batch: Batch, order: I32, count: int) -
     for g in range(group + 1):
         batch.shares[g] = share = (batch.base[g] - before) / total
         before, squares = batch.base[g], squares + share * share
-    return Node(count, count, group + 1, total, total * (1 - squares))
+    return Node(count, count, group + 1, total, total * (1 - squares), least)
 
 
 @inline
@@ -165,4 +168,4 @@ def narrow(rows: TrainingRows, batch: Batch, node: Node, low: float, high: float
         batch.base[node.groups if rows.outputs else run] += below
         batch.base[node.groups + 1] += count
         start, batch.ends[run] = stop, kept
-    return Node(kept, node.whole, node.groups, node.weight, node.impurity)
+    return Node(kept, node.whole, node.groups, node.weight, node.impurity, node.least)

@@ -19,7 +19,7 @@ from daskrr.kernels.growing.records import (
     TrainingRows,
 )
 from daskrr.kernels.growing.scratch import Scratch
-from daskrr.kernels.growing.split import BLENDS, find_split
+from daskrr.kernels.growing.split import BLENDS, UNSAMPLED, find_split
 from daskrr.kernels.growing.subsets import SUBSETS
 from daskrr.kernels.vectors.bits import recast
 from daskrr.kernels.vectors.span import I32, tail
@@ -155,7 +155,10 @@ def _grow(
         other, n_left = start + half if start < half else start - half, 0
         if axis >= 0:
             n_left, threshold = partition(rows, rules, batch, own, tail(order, other), size, axis, threshold)
-        is_split = 0 < n_left < size
+        is_split = rules.min_leaf <= n_left <= size - rules.min_leaf
+        if axis >= 0 and not is_split and size > rules.sample_rows and node[FOUND_THRESHOLD] != UNSAMPLED:
+            n_open = _push(waiting, n_open, rules.best_first, start, size, depth, link, -1, UNSAMPLED, UNSEARCHED)
+            continue
         if link >= 0:
             splits[link] = n_splits if is_split else ~n_leaves
         if not is_split:

@@ -75,12 +75,10 @@ def _count_left(lanes: Lanes, batch: Batch, start: int, stop: int, thresholds: T
 
 
 @inline
-def _score_rounded(
-    rules: SplitRules, batch: Batch, size: int, rounding: Rounding, lanes: Lanes, thresholds: Tile
-) -> Tile:
+def _score_rounded(batch: Batch, node: Node, rounding: Rounding, lanes: Lanes, thresholds: Tile) -> Tile:
     """As `score`, with the mass and the weight in one integer a lane, so that one pass sums both."""
-    words, total, least = as_tile(0), 0, np.float32(rules.min_leaf)
-    for i in range(size):
+    words, total, least = as_tile(0), 0, np.float32(node.least)
+    for i in range(node.size):
         word = batch.words[lanes.picks[i]]
         words, total = add_word_where_gt(words, _place(lanes, batch, i), thresholds, recast(word)), total + word
     masses, right = split_words(words, np.int32(rounding.bits))
@@ -112,7 +110,7 @@ def score(
 ) -> Tile:
     """Each lane's decrease in weighted impurity, or 0 where its split is not allowed."""
     if rounding.bits:
-        return _score_rounded(rules, batch, node.size, rounding, lanes, thresholds)
+        return _score_rounded(batch, node, rounding, lanes, thresholds)
     based, start, left = not lanes.spread, 0, as_tile(0)
     for group in range(node.groups + (rows.outputs > 0)):  # After the outputs' masses comes the weight.
         stop, is_mass = node.size if rows.outputs else batch.ends[group], group < rows.outputs
@@ -148,4 +146,4 @@ def score(
     gain = where_le(LEAST_GAIN, gain, gain, LEAST_GAIN)
     if rules.min_weight > 0:
         gain = where_le(rules.min_weight, where_le(left, right, left, right), gain, 0)
-    return where_le(rules.min_leaf, counts, where_le(rules.min_leaf, count - counts, gain, 0), 0)
+    return where_le(node.least, counts, where_le(node.least, count - counts, gain, 0), 0)

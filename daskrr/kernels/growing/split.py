@@ -15,6 +15,7 @@ from daskrr.kernels.vectors.tile import BLOCK, LANES, TILE_ROWS, as_tile, load_r
 Split = tuple[int, np.float32, np.float32]
 #: The places in each third of `Batch.blends` at which a tile may start.
 BLENDS = 256
+UNSAMPLED = -1
 _QUICK_BLOCKS, _MOST_THRESHOLDS = 12, 8
 #: Where speed counts, a large batch, as heavy tails need, tries fewer: at most so many rows times thresholds.
 _MOST_SCORED = 6144
@@ -27,6 +28,7 @@ def find_split(
     """A split, whose axis is -1 only if the node is pure or has no allowed split; and the `bits` for its children.
 
     A quick node's children use its words, and so need no batch of their own. `bits` is then that of its rounding.
+    It is `UNSAMPLED` for a node that must be scored on all its rows.
     """
     axis, threshold, gain = -1, np.float32(0), np.float32(0)
     if is_pure(rows, order, size):
@@ -37,9 +39,10 @@ def find_split(
         if axis >= 0:
             return axis, threshold, gain, 0
 
-    node, rounding, picks = Node(size, size, 1, 0.0, 0.0), Rounding(bits, 1.0), order
-    if not bits:
-        node, picks = collect(rows, batch, order, size, min(size, rules.sample_rows)), batch.rows
+    node, rounding, picks = Node(size, size, 1, 0.0, 0.0, float(rules.min_leaf)), Rounding(bits, 1.0), order
+    if bits <= 0:
+        count = size if bits == UNSAMPLED else min(size, rules.sample_rows)
+        node, picks = collect(rows, batch, order, size, count, rules.min_leaf), batch.rows
         in_floats = exact_gain or rules.min_weight > 0 or rules.count_rows or rules.entropy
         rounding = UNROUNDED if in_floats else round_masses(rows, batch, node)
         tries = _tries(rules, batch, node, size)
@@ -49,11 +52,13 @@ def find_split(
             break
     if tries == 0 and (axis >= 0 or rules.min_leaf > 1):
         return axis, threshold, gain, rounding.bits
+    if axis < 0 and rules.quick_rows and rules.min_leaf > 1 and size < 3 * rules.min_leaf:  # Few splits are allowed.
+        return axis, threshold, gain, 0
     if axis >= 0 and (rules.uniform or gain < rules.refine_above * node.impurity):
         return axis, threshold, gain, 0
 
-    if node.size < size or bits:
-        node, rounding = collect(rows, batch, order, size, size), UNROUNDED
+    if node.size < size or bits > 0:
+        node, rounding = collect(rows, batch, order, size, size, rules.min_leaf), UNROUNDED
     if axis < 0:
         axis, threshold = _any_allowed(rows, rules, subsets, batch, node)
         if axis < 0:
