@@ -39,7 +39,7 @@ class SplitRules(NamedTuple):
     uniform: bool
     #: Whether rows must be counted apart from their weight.
     count_rows: bool
-    #: A larger node is scored on this many of its rows. A side may then prove too small, and the node is searched again.
+    #: A larger node is scored on this many of its rows. If a side then proves too small, it is searched again.
     sample_rows: int
     #: A node tries two thresholds on each axis that it sees, and another for each such share of the root's impurity
     #: that it holds, up to eight.
