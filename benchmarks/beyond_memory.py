@@ -1,7 +1,7 @@
 """Train on a Parquet table, sorted by target, that is several times all workers' memory together.
 
 The table is Friedman's first function with useless columns. It is written to a temporary folder (see TMPDIR), which
-needs about 3.5 times the table's size for the files, the workers' spill and the shuffle.
+needs about 4 times the table's size for the files, the workers' spill and the shuffle.
 """
 
 import contextlib
@@ -21,14 +21,11 @@ import pandas as pd
 import psutil
 from dask.utils import format_bytes, parse_bytes
 from distributed import Client, LocalCluster
-from sklearn.ensemble import RandomForestRegressor
 
 import daskrr
 
 COLUMNS = [f"x{j}" for j in range(63)]
 ROW_BYTES = 8 * (len(COLUMNS) + 1)
-#: Features padded to 64, the target, a weight and the row's number.
-ENCODED_ROW_BYTES = 4 * 64 + 24
 FILE_ROWS = 65_536
 TEST_ROWS = 20_000
 
@@ -72,26 +69,10 @@ def error_of(predict):
     return float(np.mean((np.asarray(predict(X)) - y.to_numpy()) ** 2))
 
 
-def one_shard_error(parameters):
-    X, y = draw_rows(parse_bytes(parameters["shard_size"]) // ENCODED_ROW_BYTES, seed=2)
-    return error_of(daskrr.RandomRotationRegressor(**parameters).fit(X, y).predict)
-
-
 def unsharded_error(parameters, folder):
     return error_of(
         daskrr.RandomRotationRegressor(**parameters | {"shard_size": "1TB"}).fit(*read_table(folder)).predict
     )
-
-
-def peer_error(folder, trees):
-    """dask-ml fits one estimator on each partition, and averages them."""
-    from dask_ml.ensemble import BlockwiseVotingRegressor
-
-    forest = RandomForestRegressor(trees, max_depth=8, max_features=0.33, max_samples=0.1, random_state=0)
-    rows = dd.read_parquet(folder).to_dask_array()  # One array, since the peer needs X and y in the same blocks.
-    peer = BlockwiseVotingRegressor(forest)
-    peer.fit(rows[:, :-1], rows[:, -1])  # Returns None.
-    return error_of(lambda rows: peer.predict(rows.to_numpy()))
 
 
 def apart(function, *args):
@@ -154,12 +135,9 @@ def fit_and_report(client, folder, parameters):
 @click.option("--workers", default=2, help="Worker processes of one thread.")
 @click.option("--memory-limit", default="1GiB", help="For each worker.")
 @click.option("--table-size", default="8GiB", help="The table's size in memory.")
-@click.option("--shard-size", default="64MB")
-@click.option("--n-estimators", default=80)
-@click.option("--min-samples-leaf", default=50)
-@click.option("--peer-trees", default=2, help="Trees of depth 8 for each of the peer's partitions.")
+@click.option("--n-estimators", default=10)
 @click.option("--unsharded/--no-unsharded", default=True, help="Also fit a tenth of the table as one shard.")
-def main(workers, memory_limit, table_size, peer_trees, unsharded, **parameters):
+def main(workers, memory_limit, table_size, unsharded, **parameters):
     parameters["random_state"] = 0
     n_rows, memory = -(-parse_bytes(table_size) // ROW_BYTES), workers * parse_bytes(memory_limit)
     print(f"{workers} workers of {memory_limit}; {parameters}")
@@ -184,8 +162,6 @@ def main(workers, memory_limit, table_size, peer_trees, unsharded, **parameters)
             print(f"{n_rows // 10:,} rows")
             tenth = fit_and_report(client, root / "tenth", parameters)
             print(f"Ten times the rows took {whole / tenth:.1f}× the time.")
-            print(f"BlockwiseVotingRegressor, all rows: test error {peer_error(root / 'whole', peer_trees):.4f}")
-        print(f"One shard's worth of shuffled rows: test error {apart(one_shard_error, parameters):.4f}", flush=True)
         if unsharded:
             print(
                 f"A tenth of the rows, unsharded: test error {apart(unsharded_error, parameters, root / 'tenth'):.4f}"

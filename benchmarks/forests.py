@@ -123,6 +123,21 @@ def one_row(options):
         data = case.load()
         ours, theirs = (run(name, data, case.classes > 0, TREES, 1).one for name in ("daskrr", "forest"))
         line(case, f"{ours * 1e6:.0f} µs", f"{theirs * 1e6:.0f} µs", f"{theirs / ours:.1f}")
+    if options.data:
+        from catboost import CatBoostClassifier
+
+        X, y, X_test, _ = Case("adult", classes=2).load(options.data)
+        row, model = X_test.iloc[0].to_dict(), peers.make("daskrr", True).fit(X, y).model
+        peer = CatBoostClassifier(verbose=0, allow_writing_files=False, cat_features=peers.text_columns(X))
+        peer.fit(X[:5000], y[:5000])  # Its thousand trees have the same depth on any number of rows.
+        ours = seconds(lambda: model.predict_proba(row), 1, 500)
+        theirs = seconds(lambda: peer.predict_proba(list(row.values()), thread_count=1), 1, 500)
+        line(
+            "adult from a dict, against CatBoost",
+            f"{ours * 1e6:.0f} µs",
+            f"{theirs * 1e6:.0f} µs",
+            f"{theirs / ours:.1f}",
+        )
 
 
 def others(options):

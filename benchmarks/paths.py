@@ -9,13 +9,17 @@ import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
-import peers
 from cases import Case
 from distributed import Client
 from measure import heading, line, python_seconds, seconds
 from sklearn.ensemble import RandomForestRegressor
 
 import daskrr
+from daskrr.kernels.compiler import Kernel
+from daskrr.kernels.vectors import tile
+from daskrr.kernels.vectors.bits import recast
+from daskrr.kernels.vectors.span import F32, I32
+from daskrr.learn.joining import depths
 
 
 def model(members=100, **parameters):
@@ -52,7 +56,10 @@ def interfaces(options):
             take("Dask DataFrame, two workers", table.drop(columns="y"), table.y)
         fit = "fit", data, "--target", "y", "--out", saved, "--n-estimators", str(options.members), "--seed", "0"
         predict = "predict", saved, data, "--out", out
-        times["Command, whole process"] = [python_seconds("-m", "daskrr", *verb, most=1) for verb in (fit, predict)]
+        whole = [python_seconds("-m", "daskrr", *verb, most=1) for verb in (fit, predict)]
+        frame.assign(y=y)[:200].to_parquet(data)
+        start_up = [python_seconds("-m", "daskrr", *verb, most=2) for verb in (fit, predict)]
+        times["Command, whole process"], times["Command, less that on 200 rows"] = whole, np.subtract(whole, start_up)
     heading("1M×20", "Fit", "Against NumPy", "Predict", "Against NumPy")
     for name, pair in times.items():
         line(
@@ -120,14 +127,29 @@ def start_up(options):
         line(name, f"{took:.2f} s", f"{took / base:.1f}")
 
 
-def on_dask(options):
-    """Time against error on a two-worker cluster, beside `xgboost.dask`."""
-    from xgboost.dask import DaskXGBRegressor
+def inner_loop(values: F32, words: I32, times: int, out: F32) -> None:
+    for _ in range(times):
+        sums, thresholds = tile.as_tile(0), tile.load_tile(out, 0)
+        for i in range(len(words)):
+            sums = tile.add_word_where_gt(sums, tile.load_tile(values, i * tile.LANES), thresholds, recast(words[i]))
+        tile.store(out, tile.LANES, sums + tile.load_tile(out, tile.LANES))
 
-    X, y, X_test, y_test = Case("friedman", 200_000, 20).load()
-    heading("200k×20 on two workers", "Fit", "Error")
-    with Client(n_workers=2, threads_per_worker=1, dashboard_address="127.0.0.1:0"):
-        X, y = da.from_array(X, (25_000, -1)).persist(), da.from_array(y, 25_000).persist()
-        for name, fitted in ("daskrr", model()), ("xgboost.dask", DaskXGBRegressor()):
-            took = seconds(lambda m=fitted: m.fit(X, y), 10, 2)
-            line(name, f"{took:.2f} s", f"{peers.error(y_test, np.asarray(fitted.predict(da.from_array(X_test)))):.4g}")
+
+def floor(options):
+    """A member on one thread, against one threshold on each axis in one pass for each level, with rows in the cache."""
+    loop, words = Kernel(inner_loop).compile_afresh()[1], np.ones(128, np.int32)
+    values, out = np.zeros(128 * tile.LANES, np.float32), np.zeros(2 * tile.LANES, np.float32)
+    step = seconds(lambda: loop(values, words, 100_000, out)) / 128 / 100_000
+    print(f"The inner loop takes {step * 1e9:.1f} ns for a row on {tile.LANES} axes.")
+    heading("Case", "Levels", "Floor", "A member", "Ratio")
+    for case in Case("friedman", 20_000, 8), Case("friedman", 100_000, 20), Case("clusters", 100_000, 20, 2):
+        (X, y, _, _), kind = (
+            case.load(),
+            daskrr.RandomRotationClassifier if case.classes else daskrr.RandomRotationRegressor,
+        )
+        models = [kind(members, random_state=0, n_jobs=1) for members in (5, 45)]
+        few, many = (seconds(lambda m=own, X=X, y=y: m.fit(X, y), 2, 2) for own in models)
+        trees, axes = [member.tree for member in models[0]._fitted.members], models[0]._fitted.group.room
+        levels = np.mean([np.average(depths(own.splits)[::-1][: own.n_leaves], weights=own.weights) for own in trees])
+        least, took = len(y) * levels * step * axes / tile.LANES, (many - few) / 40
+        line(case, f"{levels:.1f}", f"{least * 1e3:.1f} ms", f"{took * 1e3:.1f} ms", f"{took / least:.1f}")

@@ -27,7 +27,7 @@ from scaling import PART_ROWS, cluster, friedman, lazy_table
 import daskrr
 from daskrr.execution import checks, exchange
 from daskrr.execution.cluster import _Result
-from daskrr.learn import cells, tops
+from daskrr.learn import cells
 from daskrr.pipeline import shards
 
 ROW_BYTES, SMALL_ROWS = 120, 200
@@ -46,7 +46,7 @@ def measure(n_rows, leaf_size, members=10):
         name = "transfer" if "transfer" in name else "unpack" if name.startswith("rechunk") else name
         spent[name] += sum(own["stop"] - own["start"] for own in task["startstops"] if own["action"] == "compute")
         counts[name] += 1
-    groups = len({tops.group_of(index) for index in range(members)})
+    groups = counts["top"]
     passes = {"fit": members, "route": groups, "block": groups + 1, "transfer": groups + 1, "unpack": groups + 1}
     full = daskrr.RandomRotationRegressor(1, random_state=0).fit(*lazy_table(friedman, n_rows))._fitted.members[0]
     return {name: own / n_rows / passes.get(name, 1) for name, own in spent.items()}, spent["top"] / groups, full

@@ -27,11 +27,11 @@ PARTS = {
     "others": forests.others,
     "same-method": forests.same_method,
     "published": published.published,
+    "floor": paths.floor,
     "extras": paths.extras,
     "growth": paths.growth,
     "start-up": paths.start_up,
     "interfaces": paths.interfaces,
-    "on-dask": paths.on_dask,
 }
 
 

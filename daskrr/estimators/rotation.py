@@ -33,8 +33,8 @@ class RandomRotationRegressor(AveragedRegressor, Ensemble):
     min_weight_fraction_leaf : float, default=0.0
         The least share of all weight in a leaf.
     max_features : int, float, "auto", "sqrt", "log2" or None, default="auto"
-        The axes that a node sees, as a count or a share of the columns. "auto" is 60% to 90% under "guided" rotations,
-        and otherwise all.
+        The axes that a node sees, as a count or a share of the columns. "auto" is all, or on a wide table
+        under "guided" rotations about 100.
     max_leaf_nodes : int, optional
         Grow the best split first, up to this many leaves.
     min_impurity_decrease : float, default=0.0
@@ -122,8 +122,8 @@ class RandomRotationClassifier(AveragedClassifier, Ensemble):
     min_weight_fraction_leaf : float, default=0.0
         The least share of all weight in a leaf.
     max_features : int, float, "auto", "sqrt", "log2" or None, default="auto"
-        The axes that a node sees, as a count or a share of the columns. "auto" is 60% to 90% under "guided" rotations,
-        and otherwise all.
+        The axes that a node sees, as a count or a share of the columns. "auto" is all, or on a wide table
+        under "guided" rotations about 100.
     max_leaf_nodes : int, optional
         Grow the best split first, up to this many leaves.
     min_impurity_decrease : float, default=0.0

@@ -44,7 +44,7 @@ def grow_in_cells(runner: Runner, table: TrainingSet, plan: Plan, members: Membe
     """On a cluster two groups are under way, so that no worker waits. More would only fill the disks."""
     exchange = Exchange.of(runner, record_of(table.sample, table.weighted), plan.table_rows, plan.n_shards)
     held, target = runner.put("plan", plan), runner.put("target", table.target)
-    groups = [(first, list(own)) for first, own in groupby(missing, lambda index: group_of(index).start)]
+    groups = [(first, list(own)) for first, own in groupby(missing, lambda index: group_of(plan, index)[1])]
     started: deque[_Started] = deque()
 
     def finish(group: _Started) -> None:
@@ -144,5 +144,5 @@ def _join_batch(
 
 def unseen_in_cells(plan: Plan, shard: Shard, number: int, index: int, bagging: Bagging) -> np.ndarray:
     """Which rows of shard `number` had no part in member `index`, nor in its top tree."""
-    unseen, first = plan.bag_in_cell(shard, index, bagging).unseen(len(shard)), group_of(index).start
+    unseen, first = plan.bag_in_cell(shard, index, bagging).unseen(len(shard)), group_of(plan, index)[1]
     return unseen & ~in_sample(plan, first, number, shard.data.rows) if number in sample_shards(plan, first) else unseen

@@ -4,6 +4,7 @@ A group of members shares one, and so one exchange of rows. Neighbouring cells m
 """
 
 import math
+from bisect import bisect_right
 from dataclasses import dataclass, replace
 from itertools import accumulate
 
@@ -26,9 +27,10 @@ from daskrr.table.target import Target
 
 #: The first groups are small, so that even a few members have several top trees. All later ones are like the last.
 _GROUP_SIZES = (5, 5, 10, 10, 10, 20)
+_SMALL_DEPTH = 12
 #: A top tree's sample has this many rows, or this many cells if that is less, and this many rows for each shard.
 _SAMPLE_ROWS, _SAMPLE_CELLS, _ROWS_A_SHARD = 65_536, 8_000_000, 24
-#: No cell is smaller than a shard by more than this factor.
+#: No cell is smaller than a shard by more than this factor, unless a large one could not be cut in any other way.
 _SMALLEST_CELL = 16
 #: By the sample, a cell has this many times the rows of a leaf.
 _MARGIN = 1.25
@@ -37,15 +39,19 @@ THINNED_FEATURES = 16_000_000
 _OUTPUTS = 4
 
 
-def group_of(index: int) -> range:
-    """The members that share a top tree with this one, however many the forest has."""
-    start = 0
-    for size in _GROUP_SIZES[:-1]:
-        if index < start + size:
-            return range(start, start + size)
-        start += size
-    start += (index - start) // _GROUP_SIZES[-1] * _GROUP_SIZES[-1]
-    return range(start, start + _GROUP_SIZES[-1])
+def _group_sizes(plan: Plan) -> tuple[int, ...]:
+    """A small tree is mostly its top, so members that shared one would be nearly the same."""
+    own = plan.trees
+    small = (own.max_depth or math.inf) <= _SMALL_DEPTH or (own.max_leaf_nodes or math.inf) <= 2**_SMALL_DEPTH
+    return (1,) if small or own.min_impurity_decrease or own.ccp_alpha else _GROUP_SIZES
+
+
+def group_of(plan: Plan, index: int) -> tuple[int, int]:
+    """The number of the group that shares a top tree with this member, and its first member."""
+    *early, last = _group_sizes(plan)
+    starts = [0, *accumulate(early)]
+    number, later = bisect_right(starts, index) - 1, max(index - starts[-1], 0) // last
+    return number + later, starts[number] + later * last
 
 
 def _sample_share(plan: Plan) -> float:
@@ -56,10 +62,8 @@ def _sample_share(plan: Plan) -> float:
 
 def _sample_span(plan: Plan, first: int) -> tuple[float, float]:
     """The shards lie end to end in a ring, and each group's sample is the stretch after the last one's."""
-    starts = [0, *accumulate(_GROUP_SIZES[:-1])]
-    number = starts.index(first) if first in starts else len(starts) - 1 + (first - starts[-1]) // _GROUP_SIZES[-1]
     length = _sample_share(plan) * plan.n_shards
-    return (plan.seed_for(8) % plan.n_shards + number * length) % plan.n_shards, length
+    return (plan.seed_for(8) % plan.n_shards + group_of(plan, first)[0] * length) % plan.n_shards, length
 
 
 def sample_shards(plan: Plan, first: int) -> list[int]:
@@ -76,7 +80,7 @@ def in_sample(plan: Plan, first: int, number: int, rows: np.ndarray) -> np.ndarr
 
 def frame_of(plan: Plan, index: int) -> Frame:
     """That of a member's bottom trees. Under "haar" it is the group's, as a member has one rotation."""
-    index = group_of(index).start if plan.trees.rotation == "haar" else index
+    index = group_of(plan, index)[1] if plan.trees.rotation == "haar" else index
     return draw_frame(plan, plan.style_for(index), index, plan.seed_for(index))
 
 
@@ -84,6 +88,8 @@ def frame_of(plan: Plan, index: int) -> Frame:
 class Top:
     splits: np.ndarray
     router: Member
+    #: It decides which rows are thinned out.
+    seed: int
     #: For each cell: its depth, its pack, and the share of its rows that is kept.
     depths: np.ndarray
     packs: np.ndarray
@@ -111,31 +117,35 @@ def grow_top(shards: list[Shard], plan: Plan, target: Target, first: int) -> Top
     numbered = zip(sample_shards(plan, first), shards, strict=True)
     data = join_encoded([own.data.take(in_sample(plan, first, number, own.data.rows)) for number, own in numbered])
     # A faint output of noise leaves no node pure, so that every large one is cut.
-    y = np.column_stack([target.reduced(data.y, _OUTPUTS), 1e-4 * chances(data.rows, 0)])
+    y = np.column_stack([target.reduced(data.y, _OUTPUTS), 1e-11 * chances(data.rows, 0)])
     weight = None if data.weight is None else np.maximum(data.weight, data.weight.mean() * 1e-3 or 1)
     sample, most = make_shard(replace(data, y=y, weight=weight), 0), max(1, len(data) // plan.n_shards)
 
-    own, frame = plan.trees, frame_of(plan, first)
+    frame, seed, shard_rows = frame_of(plan, first), plan.seed_for(first, 10), plan.table_rows / plan.n_shards
+    for smallest in most // _SMALLEST_CELL, 1:
+        splits = _under(plan.pilot.rare, _cut(sample, plan, first, frame, seed, smallest, most))
+        routing = router(frame, splits, plan.width)
+        counts = np.bincount(cells_of([routing], data.features)[:, 0], minlength=len(splits) + 1)
+        rows = counts * plan.table_rows / len(data)
+        kept = np.minimum(1, max(2 * shard_rows, THINNED_FEATURES / plan.width) / np.maximum(rows, 1))
+        if kept.min() == 1:
+            break
+    packs = _packs(rows * kept, shard_rows)
+    return Top(splits, routing, seed, depths(splits)[::-1][: len(rows)], packs, kept, np.bincount(packs, rows * kept))
+
+
+def _cut(sample: Shard, plan: Plan, first: int, frame: Frame, seed: int, smallest: int, most: int) -> np.ndarray:
+    """Splits that leave from `smallest` to `most` of the sample's rows in a cell, where they can."""
+    own = plan.trees
     leaf_share = max(plan.leaf_size(plan.table_rows) / plan.bag_size, own.min_weight_fraction_leaf)
     limits = TreeParameters(
         splitter="random" if own.splitter == "random" else "sampled",
         max_features=own.max_features,
         min_samples_split=most + 1,
-        min_samples_leaf=max(1, most // _SMALLEST_CELL, math.ceil(_MARGIN * leaf_share * len(data))),
+        min_samples_leaf=max(smallest, math.ceil(_MARGIN * leaf_share * len(sample))),
     )
-    style = replace(plan.style_for(first), threshold_share=1e-12, quick_rows=0)
-    bag, seed = Bag(sample.used, sample.weight), plan.seed_for(first, 10)
-    splits = grow_splits(sample, replace(plan, trees=limits), style, frame, bag, seed, Scratch())[0]
-
-    splits = _under(plan.pilot.rare, splits)
-    routing = router(frame, splits, plan.width)
-    rows = (
-        np.bincount(cells_of([routing], data.features)[:, 0], minlength=len(splits) + 1) * plan.table_rows / len(data)
-    )
-    shard_rows = plan.table_rows / plan.n_shards
-    kept = np.minimum(1, max(2 * shard_rows, THINNED_FEATURES / plan.width) / np.maximum(rows, 1))
-    packs = _packs(rows * kept, shard_rows)
-    return Top(splits, routing, depths(splits)[::-1][: len(rows)], packs, kept, np.bincount(packs, rows * kept))
+    style, bag = replace(plan.style_for(first), threshold_share=1e-12, quick_rows=0), Bag(sample.used, sample.weight)
+    return grow_splits(sample, replace(plan, trees=limits), style, frame, bag, seed, Scratch()).splits
 
 
 def _under(rare: np.ndarray, splits: np.ndarray) -> np.ndarray:
@@ -165,5 +175,5 @@ def route(shard: Shard, tops: list[Top]) -> np.ndarray:
         cells = cells_of([top.router], shard.data.features)[:, 0]
         own[:] = top.packs.astype(own.dtype)[cells]
         if top.kept.min() < 1:
-            own[chances(shard.data.rows, int(top.splits.sum())) >= top.kept[cells]] = len(top.sizes)
+            own[chances(shard.data.rows, top.seed) >= top.kept[cells]] = len(top.sizes)
     return places

@@ -49,7 +49,9 @@ class AllRows:
         shared = self.parts.runner.put("draft", (schema, self.target, self.reducer, self.mean_weight, self.n_rows))
         firsts = (np.cumsum(self.sizes) - self.sizes).tolist()
         calls = [(*call, first) for call, first in zip(self.parts.calls(shared), firsts, strict=True)]
-        return {j: own * counting.UNIT for j, own in self._total("means", _sum, calls, counting.join_sums).items()}
+        return {
+            j: counting.from_digits(own) for j, own in self._total("means", _sum, calls, counting.join_sums).items()
+        }
 
     def _total(self, name: str, function: Callable[..., Any], calls: Calls, join: Callable[..., Any]) -> Any:
         """Each task folds a few parts into one result, so that few of those are held at once."""

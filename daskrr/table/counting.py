@@ -16,8 +16,8 @@ from daskrr.table.text import FOLDS
 
 #: At most so many of a column's values are counted at once.
 MOST_COUNTED = 400_000
-#: Weights and targets, which are near 1, are summed in this unit.
-UNIT = 2.0**-12
+#: Weights and targets, which are mostly near 1, are summed in two digits with these units.
+_UNITS = 2.0**-12, 2.0**-32
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,16 +70,22 @@ def join_counts(parts: list[dict[int, Counts]]) -> dict[int, Counts]:
 def sum_targets(
     schema: Schema, table: Table, rows: np.ndarray, positions: np.ndarray, terms: np.ndarray, n_rows: int
 ) -> dict[int, np.ndarray]:
-    """For each text column: terms by folds by levels, in `UNIT`s. The last level has all other values."""
+    """For each text column: digits by terms by folds by levels. The last level has all other values."""
     _, places, folds = schema.read(dense(table), rows, positions)
     limit, found = 2**53 // n_rows, {}
-    whole = np.clip(np.rint(terms / UNIT), -limit, limit)
+    terms = np.clip(terms, -limit * _UNITS[0], limit * _UNITS[0])
+    high = np.rint(terms / _UNITS[0])
+    digits = np.concatenate([high, np.rint((terms - high * _UNITS[0]) / _UNITS[1])])
     for j, own in places.items():
         code: Any = schema.columns[j].code
         size = len(code.levels) + 1
         cells = folds * size + np.where(own < 0, size - 1, own)
-        found[j] = np.stack([np.bincount(cells, term, FOLDS * size).reshape(FOLDS, size) for term in whole])
+        found[j] = np.reshape([np.bincount(cells, term, FOLDS * size) for term in digits], (2, -1, FOLDS, size))
     return found
+
+
+def from_digits(sums: np.ndarray) -> np.ndarray:
+    return sums[0] * _UNITS[0] + sums[1] * _UNITS[1]
 
 
 def join_sums(parts: list[dict[int, np.ndarray]]) -> dict[int, Any]:

@@ -140,7 +140,8 @@ def _learn_columns(
     for j, own in values.items():
         counts = np.bincount(own.places[counted], minlength=len(own.spellings))
         levels[j] = choose_levels(own, counts, int(counted.sum()), bool(orders.get(j)))
-    further = {j: names[j] for j, own in levels.items() if own and n < whole.n_rows}
+    # Only the sample can count copies once. Oversampled rows would make their values look common.
+    further = {j: names[j] for j, own in levels.items() if own and n < whole.n_rows and not has_copies}
     for j, found in whole.counts(further).items() if further else ():
         levels[j] = choose_levels(*values[j].counted(found), whole.n_rows, bool(orders.get(j))) or levels[j]
     for j, chosen in levels.items():

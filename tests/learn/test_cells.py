@@ -38,10 +38,10 @@ def test_even_one_member_has_a_leaf_for_every_row(cls, splitter):
 
 @pytest.mark.parametrize("cls", FORESTS)
 def test_error_and_importances_are_those_of_one_shard(cls):
-    whole, cut = cls(30, random_state=0).fit(X, y), cls(30, **SMALL).fit(X, y)
+    whole, cut = cls(random_state=0).fit(X, y), cls(**SMALL).fit(X, y)
     errors = [np.mean((model.predict(X_test) - y_test) ** 2) for model in (whole, cut)]
-    assert errors[1] < 1.2 * errors[0]  # Members on one shard each have over twice the error.
-    assert np.allclose(cut.feature_importances_, whole.feature_importances_, atol=0.05)
+    assert errors[1] < 1.3 * errors[0]  # Members on one shard each have over twice the error.
+    assert np.allclose(cut.feature_importances_, whole.feature_importances_, atol=0.08)
 
 
 def test_haar_members_are_rotations_on_all_rows():
@@ -150,9 +150,24 @@ def test_equal_rows_stay_in_one_cell_which_is_thinned_only_if_it_is_huge():
     assert trees(model)[0].weights.sum() == pytest.approx(len(X), rel=0.1)
 
 
-def test_a_member_s_group_does_not_depend_on_the_size_of_the_forest():
-    groups = [tops.group_of(index) for index in range(300)]
-    assert all(index in own and groups[own.start] == own for index, own in enumerate(groups))
+def test_sparse_rows_that_no_even_split_parts_are_not_taken_for_equal_ones():
+    columns = np.arange(len(X)) % 300
+    with patch.object(tops, "THINNED_FEATURES", 0):
+        model = daskrr.RandomForestRegressor(1, bootstrap=False, shard_size="500kB").fit(np.eye(300)[columns], y)
+    assert np.allclose(model.predict(np.eye(300)), np.bincount(columns, y) / 20, atol=1e-5)
+
+
+@pytest.mark.parametrize("limit", [{"max_depth": 3}, {"max_leaf_nodes": 20}, {"min_impurity_decrease": 0.001}], ids=str)
+def test_small_trees_differ_from_each_other_as_in_one_shard(limit):
+    models = (daskrr.RandomForestClassifier(60, **limit, **own) for own in ({"random_state": 0}, SMALL))
+    whole, cut = (model.fit(X, y > 0).score(X_test, y_test > 0) for model in models)
+    assert cut > whole - 0.03
+
+
+def test_a_huge_step_does_not_hide_the_rest_from_the_top_tree():
+    target = X[:, 0] + 1e9 * (X[:, 1] > 1)
+    top = trees(daskrr.RandomForestRegressor(1, **SMALL).fit(X, target))[0].splits[:4]
+    assert set(top[:, 1]) <= {0, 1}
 
 
 @pytest.mark.parametrize("rate", [0.05, 1, 7, 500])

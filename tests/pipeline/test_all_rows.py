@@ -41,6 +41,14 @@ def test_means_from_all_rows_do_not_hand_a_row_its_own_target():
     assert model.oob_score_ == pytest.approx(model.score(*with_ids(20_000, 1)), abs=0.025)
 
 
+def test_light_rows_count_beside_very_heavy_ones():
+    X, y = with_ids(ROWS, 0)
+    models = (RandomRotationRegressor(1).fit(X, y, np.where(X["id"].str.len() < 4, own, 1)) for own in (1, 1e6))
+    plain, uneven = (model._fitted.schema.columns[1].code for model in models)
+    light = np.array([len(level) >= 4 for level in plain.levels] + [False])
+    assert np.corrcoef(plain.table[light, 0], uneven.table[light, 0])[0, 1] > 0.9
+
+
 def test_partitions_change_nothing(client):
     X, y = with_ids(ROWS, 0)
     model, weight = RandomRotationRegressor(3, random_state=0), np.arange(ROWS) % 7 / 3
