@@ -24,6 +24,7 @@ _ANSWER_SECONDS = 3
 COPIED_SHARE, _COPIED_BYTES = 0.15, 4_000_000_000
 #: Unless the copies together take over so many tables and so many bytes, or each task would wait for so many others.
 _COPIES, _ALL_COPIES_BYTES, _COPIED_SOURCES = 8, 8_000_000_000, 160
+_LARGE_BYTES = 3_000_000_000
 #: Beside the input, workers' disks may hold the shards and two shuffles, with their padding.
 DISK_TABLES = 4
 MAX_UPLOAD_BYTES = 4_000_000_000
@@ -116,6 +117,11 @@ def holds_everything(client: Any, n_bytes: int, n_sources: int) -> bool:
     fitting = all(n_bytes <= COPIED_SHARE * (limit or _COPIED_BYTES / 0.15) for limit in limits)
     few = len(limits) <= _COPIES or n_bytes * len(limits) <= _ALL_COPIES_BYTES
     return bool(limits) and fitting and few and n_sources <= _COPIED_SOURCES
+
+
+def has_large_workers(client: Any) -> bool:
+    workers = client.scheduler_info(n_workers=-1)["workers"].values()
+    return not any(0 < worker["memory_limit"] < _LARGE_BYTES for worker in workers)
 
 
 def check_disk(client: Any, n_bytes: int) -> None:

@@ -18,13 +18,14 @@ from distributed.protocol import dask_deserialize, dask_serialize
 
 from daskrr.execution.checks import pinned, reaches_workers
 from daskrr.execution.internals import graph_of, taken_along
+from daskrr.execution.memory import wake_paused
 from daskrr.execution.runner import Calls, Ended, Handle, Lost, Receive
 
 #: What the loss of workers, or a restart, raises in the client.
 LOSSES = (CancelledError, KilledWorker)
 #: Dask warns of a graph over 10 MB.
 PIECE_BYTES = 8_000_000
-_POLL_SECONDS = 0.5
+_POLL_SECONDS, _WAKING_SECONDS = 0.5, 3.0
 _GATHERED_AT_ONCE = 32
 
 
@@ -42,7 +43,7 @@ class Cluster:
         self._workers: dict[str, int] = {}
         #: Threads when the cluster last had any, since a restart may empty it before the loss is seen.
         self._last_threads = 0
-        self._waiting = False
+        self._waiting, self._next_waking = False, time.monotonic() + _WAKING_SECONDS
 
     @property
     def threads(self) -> int:
@@ -111,6 +112,9 @@ class Cluster:
             before, self._workers = self._workers, workers
             for address in before.keys() - workers.keys():
                 lost(self._taken_along(address, before[address], numbers))
+        if time.monotonic() >= self._next_waking:
+            wake_paused(self.client)
+            self._next_waking = time.monotonic() + _WAKING_SECONDS
         waiting = not workers
         if waiting and not self._waiting:
             logging.getLogger("daskrr").warning(

@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from daskrr.execution.checks import check_disk, holds_everything, pinned
+from daskrr.execution.checks import check_disk, has_large_workers, holds_everything, pinned
 from daskrr.execution.internals import classic_arrays
+from daskrr.execution.memory import release_memory
 from daskrr.execution.runner import Calls, Ended, Handle, Runner
 from daskrr.table.encoded import Encoded
 
@@ -54,6 +55,11 @@ class Exchange:
     def of(cls, runner: Runner, record: np.dtype, n_rows: int, n_sources: int) -> "Exchange":
         shuffles = bool(runner.client) and not holds_everything(runner.client, n_rows * record.itemsize, n_sources)
         return cls(runner, record, shuffles)
+
+    @property
+    def at_once(self) -> int:
+        """How many may be under way. A second keeps workers busy as the first ends, but a shuffle has large buffers."""
+        return 1 + bool(self.runner.client and (not self.shuffles or has_large_workers(self.runner.client)))
 
     def check_room(self, n_rows: int) -> None:
         if self.shuffles:
@@ -150,6 +156,7 @@ def _on_taken(
 
 def _lay_out(record: np.dtype, way: int, n_targets: int, source: Any, places: np.ndarray, depths: Any) -> np.ndarray:
     """`depths` is the length of each target's run, or one for all."""
+    release_memory()
     rows, lengths = _rows_of(source), np.broadcast_to(depths, n_targets)
     sent = np.flatnonzero(places[way] < n_targets)
     targets, block = places[way][sent], np.zeros(lengths.sum(), record)

@@ -41,11 +41,10 @@ class _Started:
 
 
 def grow_in_cells(runner: Runner, table: TrainingSet, plan: Plan, members: Members, missing: list[int]) -> None:
-    """On a cluster two groups are under way, so that no worker waits. More would only fill the disks."""
     exchange = Exchange.of(runner, record_of(table.sample, table.weighted), plan.table_rows, plan.n_shards)
     held, target = runner.put("plan", plan), runner.put("target", table.target)
     groups = [(first, list(own)) for first, own in groupby(missing, lambda index: group_of(plan, index)[1])]
-    started: deque[_Started] = deque()
+    started, at_once = deque[_Started](), exchange.at_once
 
     def finish(group: _Started) -> None:
         watched = table.shards[0] if members.watched_step else None
@@ -69,7 +68,7 @@ def grow_in_cells(runner: Runner, table: TrainingSet, plan: Plan, members: Membe
             # On threads a group costs no more in several turns, which hold fewer bottom trees at once.
             for turn in [own] if runner.client else _batches(own, plan, 1, _JOINED_LEAVES // 2):
                 started.append(_start(exchange, table, plan, held, members, turn, tops[way], sizes[way], routes, way))
-                if len(started) > bool(runner.client):
+                if len(started) >= at_once:
                     finish(started.popleft())
     while started:
         finish(started.popleft())

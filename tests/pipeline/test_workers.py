@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from unittest.mock import patch
 
+import dask
 import numpy as np
 import pytest
 
@@ -139,6 +140,24 @@ def test_a_disk_that_fills_during_a_shuffle_is_named():
         with pytest.raises(RuntimeError, match="disk is full"):
             small(RandomRotationRegressor, shard_size=SMALL_SHARDS).fit(lazy(X, 3), y)
         assert_left_clean(client)
+
+
+def test_a_paused_worker_is_asked_to_release_its_memory():
+    def pause(dask_worker):
+        import pyarrow
+        from distributed.core import Status
+
+        class Pool:
+            def release_unused(self):
+                dask_worker.loop.add_callback(setattr, dask_worker, "status", Status.running)
+
+        pyarrow.default_memory_pool, dask_worker.status = Pool, Status.paused
+
+    with dask.config.set({"distributed.worker.memory.pause": False}), own_client(1) as client:
+        client.run(pause)
+        wait_until(lambda: not client.cluster.scheduler.running)
+        run_attempts(client, lambda runner: fetch(runner, "fit", np.abs, [(1,)]))
+        assert client.cluster.scheduler.running
 
 
 def test_ctrl_c_leaves_no_task_even_while_the_traceback_is_held(client):
