@@ -70,6 +70,19 @@ class Cluster:
     def map(self, name: str, function: Callable[..., Any], calls: Calls, ended: Ended = None) -> list[Handle]:
         return _telling([self._submit(name, function, *call) for call in calls], ended)
 
+    def spread(self, name: str, function: Callable[..., Any], calls: Calls, ended: Ended = None) -> list[Handle]:
+        """As `map`, but dealt to all threads in turn. Dask would keep to the workers that hold the arguments."""
+        threads = [[address] for address, count in sorted(self.client.nthreads().items()) for _ in range(count)]
+        futures = []
+        for call in calls:
+            place = (
+                {"workers": threads[self._counts.get(name, 0) % len(threads)], "allow_other_workers": True}
+                if threads
+                else {}
+            )
+            futures.append(self._submit(name, function, *call, **place))
+        return _telling(futures, ended)
+
     def each(self, name: str, function: Callable[..., Any], calls: Calls, receive: Receive, lost: Lost = None) -> None:
         ended: queue.SimpleQueue[int] = queue.SimpleQueue()
         futures = {

@@ -96,10 +96,10 @@ class Exchange:
 
         A source is an `Encoded`, or has one as its `data`.
         """
+        cluster: Any = self.runner
         if not self.shuffles:
             calls = [(function, list(sources), routes.places, way, *call) for call in calls]
-            return self.runner.map(name, _on_taken, calls, ended)
-        cluster: Any = self.runner
+            return (cluster.spread if cluster.client else cluster.map)(name, _on_taken, calls, ended)
         layers, keys = self._shuffle(cluster, sources, routes, way), [cluster.key(name) for _ in calls]
         graph, run = dict(layers.__dask_graph__()), pinned(partial(_on_layer, function, self.record))
         received = [key for row in layers.__dask_keys__() for key in row]

@@ -54,7 +54,7 @@ def grow_in_cells(runner: Runner, table: TrainingSet, plan: Plan, members: Membe
             _join_batch,
             [(*shared, *own) for own in group.batches],
             receive=lambda _, result: members.add(*result),
-            lost=lambda _: members.lost(sum(index not in members.done for own, _ in group.batches for index in own)),
+            lost=lambda _: members.lost(sum(len(own) for each in (group, *started) for own, _ in each.batches)),
         )
 
     for wave in (groups[i : i + _GROUPS_A_PASS] for i in range(0, len(groups), _GROUPS_A_PASS)):

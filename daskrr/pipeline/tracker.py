@@ -111,7 +111,7 @@ class Tracker:
     def _refresh(self) -> None:
         state, now, more = self._state, time.monotonic(), len(self.done) > self._state.done
         state = replace(state, seconds=now - self._started, done=len(self.done), by_worker=dict(self._by_worker))
-        state = replace(state, under_way=max(sum(self._under_way), 0), scored=min(sum(self._scored), 1))
+        state = replace(state, under_way=max(float(sum(self._under_way)), 0), scored=min(sum(self._scored), 1))
         if state.stage == "scoring":
             state = replace(state, scoring_seconds=now - self._scoring_since)
         if state.stage == "growing":
