@@ -19,7 +19,7 @@ _IDLE_BYTES = 350_000_000
 _SHARDS_HELD = 3
 #: A worker that spills stays at 70% of its limit and is killed at 95%, so those shards must fit in between.
 _SPILLS_AT, _HEADROOM = 0.7, 0.25
-_ANSWER_SECONDS = 3
+ANSWER_SECONDS = 3
 #: Each worker gets a copy of a table that takes at most this share of its memory, or these bytes if it has no limit.
 COPIED_SHARE, _COPIED_BYTES = 0.15, 4_000_000_000
 #: Unless the copies together take over so many tables and so many bytes, or each task would wait for so many others.
@@ -41,7 +41,7 @@ def check_versions(client: Any) -> None:
         return __version__
 
     own = ".".join(platform.python_version_tuple()[:2])
-    for place, found in pythons(client, _ANSWER_SECONDS).items():  # First, since they could not run our code.
+    for place, found in pythons(client, ANSWER_SECONDS).items():  # First, since they could not run our code.
         if not found.startswith(f"{own}."):
             theirs = ".".join(found.split(".")[:2])
             raise ClusterError(
@@ -49,7 +49,7 @@ def check_versions(client: Any) -> None:
             )
     _require("The scheduler", client.run_on_scheduler(installed), version.__version__)
     with contextlib.suppress(TimeoutError):
-        for address, found in client.run(installed, on_error="ignore", callback_timeout=_ANSWER_SECONDS).items():
+        for address, found in client.run(installed, on_error="ignore", callback_timeout=ANSWER_SECONDS).items():
             _require(f"Worker {address}", found, version.__version__)
 
 
@@ -127,7 +127,7 @@ def has_large_workers(client: Any) -> bool:
 def check_disk(client: Any, n_bytes: int) -> None:
     """Before a table of this many encoded bytes is shuffled. A worker that can't spill would only pause."""
     with contextlib.suppress(TimeoutError):
-        answers = client.run(_disk_of, on_error="ignore", callback_timeout=_ANSWER_SECONDS).values()
+        answers = client.run(_disk_of, on_error="ignore", callback_timeout=ANSWER_SECONDS).values()
         if answers and (free := sum(dict(answers).values())) < DISK_TABLES * n_bytes:
             raise ClusterError(
                 f"The workers' disks have {free / 1e9:.1f} GB free, and this table may need "
@@ -146,6 +146,6 @@ def reaches_workers(client: Any) -> bool:
     for address in list(client.nthreads())[:1]:
         with contextlib.suppress(OSError, ValueError):
             place = urlsplit(address)
-            socket.create_connection((place.hostname, place.port), _ANSWER_SECONDS).close()
+            socket.create_connection((place.hostname, place.port), ANSWER_SECONDS).close()
             return True
     return False

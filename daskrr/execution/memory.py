@@ -4,7 +4,7 @@ import ctypes
 import sys
 from typing import Any
 
-_ANSWER_SECONDS = 3
+from daskrr.execution.checks import ANSWER_SECONDS
 
 
 def release_memory() -> None:
@@ -20,6 +20,6 @@ def wake_paused(client: Any) -> None:
     workers = client.scheduler_info(n_workers=-1)["workers"]
     if paused := [address for address, worker in workers.items() if worker.get("status") == "paused"]:
         try:
-            client.run(release_memory, workers=paused, on_error="ignore", callback_timeout=_ANSWER_SECONDS)
+            client.run(release_memory, workers=paused, on_error="ignore", callback_timeout=ANSWER_SECONDS)
         except TimeoutError:
             return

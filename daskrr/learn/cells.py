@@ -18,7 +18,7 @@ from daskrr.kernels.growing.scratch import borrowed
 from daskrr.learn.bags import Bagging
 from daskrr.learn.joining import Bottom, join
 from daskrr.learn.learner import Members, TrainingSet
-from daskrr.learn.members import cells_of, finish_member, grow_bottom, with_rows_counted
+from daskrr.learn.members import cell_of_row, finish_member, grow_bottom, with_rows_counted
 from daskrr.learn.plan import Plan
 from daskrr.learn.shard import Shard, make_shard
 from daskrr.learn.tops import Top, frame_of, group_of, grow_top, in_sample, route, sample_shards
@@ -96,7 +96,7 @@ def _start(
     way: int,
 ) -> _Started:
     """Large packs go first, so that small ones fill the gaps at the end."""
-    count = min(-(-_TASKS_A_THREAD * exchange.runner.threads // len(sizes)), len(group))
+    count = -(-_TASKS_A_THREAD * exchange.runner.threads // len(sizes))
     batches = _batches(group, plan, count, _JOINED_LEAVES)
     tasks = [(pack, number) for pack in np.argsort(-sizes, kind="stable").tolist() for number in range(len(batches))]
     shares = [len(batches[number]) * (1 - _JOINING) * sizes[pack] / sizes.sum() for pack, number in tasks]
@@ -111,7 +111,7 @@ def _grow_pack(
 ) -> tuple[dict[int, list[Any]], str]:
     """For each of the pack's cells that has rows, each member's bottom; and this worker."""
     own, frames, found = np.flatnonzero(top.packs == pack), [frame_of(plan, index) for index in batch], {}
-    cells = cells_of([top.router], rows.features)[:, 0] if len(own) > 1 else None
+    cells = cell_of_row(top.router, rows.features) if len(own) > 1 else None
     with borrowed(plan) as scratch:
         for cell in own.tolist():
             data = rows if cells is None else rows.take(np.flatnonzero(cells == cell))

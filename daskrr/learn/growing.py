@@ -12,7 +12,7 @@ from daskrr.learn.plan import Plan, Style, as_rows
 from daskrr.learn.shard import Shard
 from daskrr.model.tree import NO_FLOATS, NO_INTEGERS, Frame, Tree
 
-_NO_LIMIT = 2**31 - 1
+NO_LIMIT = 2**31 - 1
 #: With more classes than this, a leaf lists only those that it holds.
 _DENSE_CLASSES = 3
 #: On a wide table, every node sees the blocks of this many leading features, if they stand out.
@@ -36,7 +36,7 @@ def grow_splits(
 def _rules(shard: Shard, plan: Plan, style: Style, bag: Bag) -> SplitRules:
     trees, weighted = plan.trees, len(bag.weight) > 0
     entropy = trees.entropy
-    min_leaf = min(plan.leaf_size(len(shard)), _NO_LIMIT)
+    min_leaf = min(plan.leaf_size(len(shard)), NO_LIMIT)
     min_weight, min_gain = trees.min_weight_fraction_leaf, trees.min_impurity_decrease
     if min_weight or min_gain:
         total = bag.weight[bag.used].sum(dtype=np.float64) if weighted else len(bag.used)
@@ -45,12 +45,12 @@ def _rules(shard: Shard, plan: Plan, style: Style, bag: Bag) -> SplitRules:
     exact_gain = bool(min_gain or min_weight or trees.max_leaf_nodes)
     limited = exact_gain or bool(trees.max_depth)
     return SplitRules(
-        max_depth=min(trees.max_depth or _NO_LIMIT, _NO_LIMIT),
-        min_split=min(max(as_rows(trees.min_samples_split, len(shard)), 2 * min_leaf), _NO_LIMIT),
+        max_depth=min(trees.max_depth or NO_LIMIT, NO_LIMIT),
+        min_split=min(max(as_rows(trees.min_samples_split, len(shard)), 2 * min_leaf), NO_LIMIT),
         min_leaf=min_leaf,
         min_weight=min_weight,
         min_gain=min_gain,
-        max_leaves=min(trees.max_leaf_nodes or _NO_LIMIT, _NO_LIMIT),
+        max_leaves=min(trees.max_leaf_nodes or NO_LIMIT, NO_LIMIT),
         best_first=trees.max_leaf_nodes is not None,
         entropy=entropy,
         uniform=trees.splitter == "random",

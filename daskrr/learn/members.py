@@ -9,7 +9,7 @@ from daskrr.kernels.growing.scratch import Scratch
 from daskrr.learn.bags import Bag
 from daskrr.learn.exact import grow_exact
 from daskrr.learn.frames import draw_frame
-from daskrr.learn.growing import grow_splits, set_leaves
+from daskrr.learn.growing import NO_LIMIT, grow_splits, set_leaves
 from daskrr.learn.importances import feature_gains, tree_gains
 from daskrr.learn.joining import Bottom, join
 from daskrr.learn.plan import Plan, as_rows
@@ -18,7 +18,6 @@ from daskrr.model.group import Group
 from daskrr.model.member import Member, pack
 from daskrr.model.tree import Frame, Tree
 
-_NEVER = 2**31 - 1
 _ROUTED_CELLS = 1 << 20
 
 
@@ -32,7 +31,8 @@ def fit_member(shard: Shard, plan: Plan, index: int, scratch: Scratch) -> Member
     if not len(rare):
         tree = set_leaves(shard, bag, grow_splits(shard, plan, style, frame, bag, seed, scratch))
     else:
-        cells, plan = _rare_cells(rare, shard.data.features)[bag.used], with_rows_counted(plan, len(shard))
+        cells = cell_of_row(router(Frame(), rare, plan.width), shard.data.features)[bag.used]
+        plan = with_rows_counted(plan, len(shard))
         bags = (replace(bag, used=bag.used[cells == cell]) for cell in range(len(rare) + 1))
         bottoms = [grow_bottom(shard, plan, index, cell, frame, own, scratch) for cell, own in enumerate(bags)]
         tree = join(rare, bottoms, replace(plan, trees=replace(plan.trees, min_samples_leaf="auto")), shard.classes)
@@ -77,8 +77,8 @@ def grow_bottom(
             min_impurity_decrease=limits.min_impurity_decrease * factor,
             ccp_alpha=limits.ccp_alpha * factor,
         )
-        if depth >= (plan.trees.max_depth or _NEVER) or plan.trees.min_weight_fraction_leaf * factor > 0.5:
-            limits = replace(limits, min_samples_split=_NEVER)
+        if depth >= (plan.trees.max_depth or NO_LIMIT) or plan.trees.min_weight_fraction_leaf * factor > 0.5:
+            limits = replace(limits, min_samples_split=NO_LIMIT)
         plan = replace(plan, trees=limits)
     if limits.exact and (shard.classes or shard.data.y[bag.used].any()):  # Poisson's builder refuses all zeros.
         tree = grow_exact(shard, plan, style, frame, bag, seed)[0]
@@ -93,12 +93,7 @@ def router(frame: Frame, splits: np.ndarray, width: int) -> Member:
     return pack(frame, Tree(splits, empty, empty), np.zeros(width), renumber=False)
 
 
-def cells_of(routers: list[Member], features: np.ndarray) -> np.ndarray:
-    """Rows by routers."""
-    group, step = Group(routers, features.shape[1]), max(1, _ROUTED_CELLS // features.shape[1])
+def cell_of_row(routing: Member, features: np.ndarray) -> np.ndarray:
+    group, step = Group([routing], features.shape[1]), max(1, _ROUTED_CELLS // features.shape[1])
     runs = (features[start : start + step] for start in range(0, max(len(features), 1), step))
-    return np.concatenate([group.leaves(group.widen(run) if group.room > group.width else run) for run in runs])
-
-
-def _rare_cells(rare: np.ndarray, features: np.ndarray) -> np.ndarray:
-    return cells_of([router(Frame(), rare, features.shape[1])], features)[:, 0]
+    return np.concatenate([group.leaves(group.widen(run) if group.room > group.width else run)[:, 0] for run in runs])

@@ -105,7 +105,7 @@ class Plan:
     n_shards: int = 1
     #: The weight of each class's rows, or of all rows, and whether rows differ in weight.
     totals: np.ndarray = field(default_factory=lambda: np.ones(1))
-    weighted: bool = False
+    uneven: bool = False
 
     @property
     def width(self) -> int:
@@ -122,7 +122,7 @@ class Plan:
 
     def bag_in_cell(self, shard: Shard, index: int, bagging: Bagging) -> Bag:
         seed = self.seed_for(index, 1)
-        return draw_by_row(shard, bagging, self.table_rows, self.totals, self.weighted, seed)
+        return draw_by_row(shard, bagging, self.table_rows, self.totals, self.uneven, seed)
 
     def rng_for(self, index: int, purpose: int = 0) -> np.random.Generator:
         return np.random.default_rng([self.seed, index, purpose])

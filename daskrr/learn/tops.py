@@ -16,7 +16,7 @@ from daskrr.learn.bags import Bag
 from daskrr.learn.frames import draw_frame
 from daskrr.learn.growing import grow_splits
 from daskrr.learn.joining import depths
-from daskrr.learn.members import cells_of, router
+from daskrr.learn.members import cell_of_row, router
 from daskrr.learn.plan import Plan, TreeParameters
 from daskrr.learn.shard import Shard, make_shard
 from daskrr.model.member import Member
@@ -125,7 +125,7 @@ def grow_top(shards: list[Shard], plan: Plan, target: Target, first: int) -> Top
     for smallest in most // _SMALLEST_CELL, 1:
         splits = _under(plan.pilot.rare, _cut(sample, plan, first, frame, seed, smallest, most))
         routing = router(frame, splits, plan.width)
-        counts = np.bincount(cells_of([routing], data.features)[:, 0], minlength=len(splits) + 1)
+        counts = np.bincount(cell_of_row(routing, data.features), minlength=len(splits) + 1)
         rows = counts * plan.table_rows / len(data)
         kept = np.minimum(1, max(2 * shard_rows, THINNED_FEATURES / plan.width) / np.maximum(rows, 1))
         if kept.min() == 1:
@@ -172,7 +172,7 @@ def route(shard: Shard, tops: list[Top]) -> np.ndarray:
     """Tops by rows: each row's pack, or a higher number if it is thinned out."""
     places = np.empty((len(tops), len(shard)), np.min_scalar_type(max(len(top.sizes) for top in tops)))
     for top, own in zip(tops, places, strict=True):
-        cells = cells_of([top.router], shard.data.features)[:, 0]
+        cells = cell_of_row(top.router, shard.data.features)
         own[:] = top.packs.astype(own.dtype)[cells]
         if top.kept.min() < 1:
             own[chances(shard.data.rows, top.seed) >= top.kept[cells]] = len(top.sizes)

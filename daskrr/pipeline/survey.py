@@ -17,7 +17,7 @@ from daskrr.execution.runner import fetch
 from daskrr.pipeline.all_rows import AllRows
 from daskrr.pipeline.parts import Parts, kept_rows
 from daskrr.table.encoded import Encoded
-from daskrr.table.hashing import scramble
+from daskrr.table.hashing import chances
 from daskrr.table.intake import SparseRows, Table, dense, join_tables, take_rows
 from daskrr.table.learning import Sample, Tallies, count_gaps, learn_schema, names_of, tally_columns
 from daskrr.table.scaling import Scaling
@@ -103,7 +103,7 @@ def survey(parts: Parts, encoding: Encoding, scaling: Scaling, check_rows: Any =
 
     strata = _strata(y)
     stands_for = (totals / np.maximum(np.bincount(strata, minlength=len(totals)), 1))[strata]
-    standing, uniform = weight * stands_for, scramble(~positions) * 2.0**-63 < 1.01 * stands_for / stands_for.max()
+    standing, uniform = weight * stands_for, chances(~positions, 0) < 1.01 * stands_for / stands_for.max()
     reducer, gaps = target.reducer(y, _TEXT_OUTPUTS), np.sum([census.gaps for census in censuses], axis=0)
     whole = AllRows(parts, counts.sum(1), gaps, target, reducer, standing.sum() / n)
     drawn = Sample(table, rows, positions, reducer(y), standing, uniform)
