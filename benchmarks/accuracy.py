@@ -3,22 +3,24 @@
     python benchmarks/accuracy.py --data DIR
 
 Each Parquet file's last column is the target. An `index.csv` with the columns `name` and `task` settles the
-task; without one, a target that is not a number means classification. With no `--data`, the tables of
-`generated.py` are used.
+task; without one, a target that is not a number means classification. If it has the columns `set` and `half`, each
+of those gets its own means. With no `--data`, the tables of `generated.py` are used.
 """
 
 import argparse
 import json
+import time
 from pathlib import Path
 
 import generated
 import numpy as np
 import pandas as pd
 import peers
+from measure import geometric_mean, heading, line
 
 MODELS = "forest,daskrr,daskrr-haar,extra-trees,hist-boosting,lightgbm,ydf-oblique"
 #: These take minutes on a wide table, so they are compared on the first split only.
-SLOW = ("ydf-oblique",)
+SLOW = ("ydf-oblique", "catboost", "chimeraboost")
 
 
 def real_tables(folder):
@@ -38,13 +40,39 @@ def generated_tables():
         yield make.__name__, (pd.DataFrame(X).add_prefix("x"), *rest)
 
 
-def split_error(model, table, split, max_rows):
+def split_rows(n_rows, split, max_rows):
+    order, cut = np.random.default_rng(split).permutation(n_rows), n_rows * 3 // 4
+    return order[:cut][: max_rows or None], order[cut:][:20_000]
+
+
+def split_scores(model, table, split, max_rows):
     X, y, classify, change = table
-    order = np.random.default_rng(split).permutation(len(y))
-    cut = len(y) * 3 // 4
-    train, test = order[:cut][: max_rows or None], order[cut:][:20_000]
+    (train, test), started = split_rows(len(y), split, max_rows), time.perf_counter()
     fitted = peers.make(model, classify, seed=split).fit(X.iloc[train], y[train])
-    return peers.error(y[test], fitted.predict(change(X.iloc[test]) if change else X.iloc[test]))
+    took, guess = time.perf_counter() - started, fitted.predict(change(X.iloc[test]) if change else X.iloc[test])
+    if classify:  # Training may lack a rare class.
+        known, guess = guess, np.zeros((len(test), y.max() + 1))
+        guess[:, np.unique(y[train])] = known
+    return peers.scores(y[test], guess) | {"seconds": took}
+
+
+def groups_of(folder, names):
+    """The names of the tables that each mean is over."""
+    groups, index = {"All": names}, folder and folder / "index.csv"
+    if index and index.exists() and "half" in (listed := pd.read_csv(index)):
+        for keys in ["set"], ["set", "half"]:
+            groups |= {", ".join(key): list(own["name"]) for key, own in listed.groupby(keys)}
+    return groups
+
+
+def summarise(ratios, models, groups):
+    """`ratios` has, for each table and score, each model's over the first's."""
+    heading("Geometric mean (worst)", *models[1:])
+    for score in "error", "log loss", "1 - AUC", "misclassified", "seconds":
+        for title, names in groups.items():
+            if rows := [ratios[name][score] for name in names if score in ratios.get(name, ())]:
+                cells = (f"{geometric_mean(own):.3f} ({max(own):.2f})" for own in np.transpose(rows))
+                line(f"{score}: {title}, {len(rows)} tables", *cells)
 
 
 def main():
@@ -54,32 +82,29 @@ def main():
     parser.add_argument("--tables", help="only these, separated by commas")
     parser.add_argument("--splits", type=int, default=3)
     parser.add_argument("--max-rows", type=int, help="training rows; 0 for all (default: 10000 with --data, else 0)")
-    parser.add_argument("--cache", type=Path, help="a JSON file that keeps the peers' errors between runs")
+    parser.add_argument("--cache", type=Path, help="a JSON file that keeps the peers' scores between runs")
     options = parser.parse_args()
     max_rows = options.max_rows if options.max_rows is not None else 10_000 if options.data else 0
-    models = options.models.split(",")
+    models, ratios = options.models.split(","), {}
     known = json.loads(options.cache.read_text()) if options.cache and options.cache.exists() else {}
 
-    print("| Table | " + " | ".join([f"{models[0]} (error)", *models[1:]]) + " |\n|---" + "|--:" * len(models) + "|")
-    ratios = []
+    heading("Table", f"{models[0]} (error)", *models[1:])
     for name, table in real_tables(options.data) if options.data else generated_tables():
         if options.tables and name not in options.tables.split(","):
             continue
-        errors = {model: [] for model in models}
-        for model, found in errors.items():
-            for split in range(1 if model in SLOW else options.splits):
-                key = f"{model}/{name}/{split}/{max_rows}"
+        found = []
+        for model in models:
+            keys = [f"{model}/{name}/{split}/{max_rows}" for split in range(1 if model in SLOW else options.splits)]
+            for split, key in enumerate(keys):
                 if key not in known or model.startswith("daskrr"):
-                    known[key] = split_error(model, table, split, max_rows)
-                found.append(known[key])
+                    known[key] = split_scores(model, table, split, max_rows)
+            found.append(pd.DataFrame([known[key] for key in keys]) + 1e-12)
         if options.cache:
             options.cache.write_text(json.dumps(known))
-        first, *others = errors.values()
-        ratios.append([sum(found) / sum(first[: len(found)]) for found in others])
-        cells = " | ".join(f"{ratio:.2f}" for ratio in ratios[-1])
-        print(f"| {name} | {np.mean(first):.4g} | {cells} |", flush=True)
-    for title, row in ("Geometric mean", np.exp(np.log(ratios).mean(0))), ("Worst", np.max(ratios, axis=0)):
-        print(f"| **{title}** | | " + " | ".join(f"**{ratio:.3f}**" for ratio in row) + " |")
+        first, *others = found
+        ratios[name] = pd.DataFrame([own[: len(first)].sum() / first[: len(own)].sum() for own in others])
+        line(name, f"{first['error'].mean():.4g}", *(f"{ratio:.2f}" for ratio in ratios[name].get("error", ())))
+    summarise(ratios, models, groups_of(options.data, list(ratios)))
 
 
 if __name__ == "__main__":

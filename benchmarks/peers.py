@@ -11,7 +11,7 @@ def text_columns(X):
 
 
 class Estimator:
-    """A scikit-learn style model. `text` is how it takes text: "native", "category" or "one-hot"."""
+    """A scikit-learn style model. `text` is how it takes text: "native", "category", "named" or "one-hot"."""
 
     def __init__(self, model, text):
         self.model, self.text = model, text
@@ -31,10 +31,13 @@ class Estimator:
             encoder = OneHotEncoder(handle_unknown="ignore", sparse_output=False, max_categories=100)
             columns = make_column_transformer((encoder, names), remainder="passthrough")
             self.model = make_pipeline(columns, self.model)
-        self.model.fit(self.typed(X), y)
+        self.filled = names if self.text == "named" else []
+        self.model.fit(self.typed(X), y, **({"cat_features": names} if self.filled else {}))
         return self
 
     def typed(self, X):
+        if self.filled:
+            return X.assign(**{name: X[name].astype(object).fillna("").astype(str) for name in self.filled})
         known = {name: X[name].where(X[name].isin(kind.categories)).astype(kind) for name, kind in self.types.items()}
         return X.assign(**known).drop(columns=self.empty) if known or self.empty else X
 
@@ -86,6 +89,8 @@ ESTIMATORS = {
     "hist-boosting": ("sklearn.ensemble", "HistGradientBoosting", "category", {}),
     "intelex": ("sklearnex.ensemble", "RandomForest", "one-hot", {}),
     "lightgbm": ("lightgbm", "LGBM", "category", {"verbose": -1}),
+    "catboost": ("catboost", "CatBoost", "named", {"verbose": 0, "allow_writing_files": False, "random_state": 0}),
+    "chimeraboost": ("chimeraboost", "ChimeraBoost", "named", {}),
 }
 
 
@@ -99,7 +104,7 @@ def make(name, classify, seed=0, threads=2, trees=100):
     module, stem, text, options = ESTIMATORS[name]
     model = getattr(import_module(module), stem + ("Classifier" if classify else "Regressor"))(**options)
     wanted = {"random_state": seed, "n_jobs": threads}
-    if "boosting" not in name and name != "lightgbm":
+    if "boost" not in name and name != "lightgbm":
         wanted["n_estimators"] = trees
     return Estimator(model.set_params(**{key: wanted[key] for key in wanted if key in model.get_params()}), text)
 
@@ -110,3 +115,18 @@ def error(y, guess):
         return float(np.mean((guess - y) ** 2))
     missed = np.asarray(y)[:, None] == np.arange(max(guess.shape[1], y.max() + 1))
     return float(np.mean(((np.pad(guess, ((0, 0), (0, missed.shape[1] - guess.shape[1]))) - missed) ** 2).sum(1)))
+
+
+def scores(y, guess):
+    """`error`, and for class probabilities also log loss, 1 - AUC and the share misclassified."""
+    from sklearn.metrics import roc_auc_score
+
+    if guess.ndim == 1:
+        return {"error": error(y, guess)}
+    guess = np.pad(guess, ((0, 0), (0, max(0, y.max() + 1 - guess.shape[1]))))
+    return {
+        "error": error(y, guess),
+        "log loss": float(-np.log(np.maximum(guess[np.arange(len(y)), y], 1e-15)).mean()),
+        "1 - AUC": float(1 - np.mean([roc_auc_score(y == label, guess[:, label]) for label in np.unique(y)])),
+        "misclassified": float(np.mean(guess.argmax(1) != y)),
+    }

@@ -1,5 +1,13 @@
+import dask
 import pytest
 from distributed import Client, LocalCluster
+
+
+@pytest.fixture(autouse=True)
+def own_scheduler_setting():
+    """A client that fails to connect leaves Dask set to use it, which would fail whichever test comes next."""
+    with dask.config.set(scheduler=dask.config.get("scheduler", None)):
+        yield
 
 
 @pytest.fixture(scope="session")
