@@ -31,8 +31,8 @@ class Estimator:
             encoder = OneHotEncoder(handle_unknown="ignore", sparse_output=False, max_categories=100)
             columns = make_column_transformer((encoder, names), remainder="passthrough")
             self.model = make_pipeline(columns, self.model)
-        self.filled = names if self.text == "named" else []
-        self.model.fit(self.typed(X), y, **({"cat_features": names} if self.filled else {}))
+        self.filled = names if self.text in ("named", "one-hot") else []
+        self.model.fit(self.typed(X), y, **({"cat_features": names} if names and self.text == "named" else {}))
         return self
 
     def typed(self, X):

@@ -18,7 +18,6 @@ from daskrr.cli.training import Request, check_output, training_options
 if TYPE_CHECKING:
     from daskrr.cli.rows import LabelledRows
     from daskrr.files.options import ReadOptions
-    from daskrr.table.target import Task
 
 _COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 
@@ -92,7 +91,7 @@ def fit(
         note(f"Task: {roles.task}" + (" (inferred; --task sets it)" if roles.target and not request.task else ""))
         estimator = request.estimator(roles.task, checkpoint)
         for requirement in requirements:
-            check_score(requirement.score, roles.task)
+            check_score(requirement.score, estimator)
         if test_size:
             rows, held_out = rows.split(test_size, request.seed or 0)
         elif validation_files:
@@ -109,24 +108,24 @@ def fit(
         raise ScoreTooLow(f"{' '.join(shortfalls)} {public(out)} was not written.")
 
 
-def check_score(name: str, task: "Task") -> None:
-    from daskrr.estimators.scores import SCORES
+def check_score(name: str, estimator: Any) -> None:
+    from daskrr.estimators.scores import score_names
 
-    if name not in SCORES[task]:
-        raise click.UsageError(f"There is no score {name!r} for {task}. Choose from {', '.join(SCORES[task])}.")
+    if name not in (names := score_names(estimator)):
+        model = estimator._task + (f" with loss={estimator.loss}" if hasattr(estimator, "loss") else "")
+        raise click.UsageError(f"There is no score {name!r} for {model}. Choose from {', '.join(names)}.")
 
 
 def train(
     estimator: Any, rows: "LabelledRows", held_out: "LabelledRows | None" = None, watched: bool = False
 ) -> dict[str, Any]:
     """Fit `estimator`, and say what came of it. If a dashboard has it `watched`, held-out rows give its curve."""
-    from daskrr.estimators.averaged import Averaged
     from daskrr.estimators.scores import evaluate
 
-    # Boosting may stop early on an eval_set, which would then no longer be held out.
+    # Early stopping would go by an eval_set, which would then no longer be held out.
     curve = {}
-    if watched and held_out and held_out.y is not None and isinstance(estimator, Averaged):
-        curve = {"eval_set": (held_out.X, held_out.y)} if held_out.y.dtype == rows.y.dtype else {}
+    if watched and held_out and held_out.y is not None and not getattr(estimator, "early_stopping", False):
+        curve = {"eval_set": (held_out.X, held_out.y, held_out.weight)} if held_out.y.dtype == rows.y.dtype else {}
     start = time.monotonic()
     estimator.fit(rows.X, rows.y, sample_weight=rows.weight, **curve)
     if rows.roles.target is not None:

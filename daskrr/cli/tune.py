@@ -85,8 +85,12 @@ def tune(
     with connected(place):
         rows = request.rows(files)
         roles = rows.roles
-        check_score(score := score or _DEFAULT_SCORES[roles.task], roles.task)
         estimators = [configured(request.estimator(roles.task), candidate) for candidate in candidates]
+        score = score or _DEFAULT_SCORES[roles.task]
+        for estimator in estimators:
+            check_score(score, estimator)
+        if score == "coverage":
+            raise click.UsageError("Coverage can be too high as well as too low. Rank by pinball_loss.")
         rows = replace(rows, frame=computed(rows.frame))
         note(f"Task: {roles.task}. Trying {len(candidates)} candidates on {cv} folds of {rows.count:,} rows.")
         ranking = _search(estimators[0], candidates, rows, _Folds(cv, request.seed or 0, score, rows.weight))

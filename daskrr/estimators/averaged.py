@@ -33,6 +33,7 @@ class Averaged(Estimator):
     max_leaf_nodes: int | None = None
     min_impurity_decrease: float = 0.0
     ccp_alpha: float = 0.0
+    monotonic_cst: Any = None
     categorical_features: Any = None
     random_state: Any = None
     verbose: int = 0
@@ -48,7 +49,7 @@ class Averaged(Estimator):
             Targets or labels.
         sample_weight : array-like or Dask collection, optional
             Rows of weight 0 are left out unread.
-        eval_set : (X, y), optional
+        eval_set : (X, y) or (X, y, sample_weight), optional
             Held-out rows. `eval_curve_` gets their error as members are added.
 
         Returns

@@ -19,6 +19,7 @@ from daskrr.estimators.scores import accuracy, computed
 from daskrr.estimators.state import is_fitted, state_of
 from daskrr.execution.runner import active_client
 from daskrr.learn.learner import Learner
+from daskrr.learn.monotonic import as_constraints
 from daskrr.learn.plan import TreeParameters
 from daskrr.model.base import Model
 from daskrr.model.folds import Leaves, Predictions
@@ -51,11 +52,14 @@ class Estimator(BaseEstimator):
         """The fitted attributes that are this family's own."""
         return {}
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, eval_set: Any) -> Any:
-        given, warm = self._checked_parameters() | self._fixed, None
+    def _fit(self, X: Any, y: Any, sample_weight: Any, eval_set: Any, **options: Any) -> Any:
+        """`_learner` gets the `options` among the parameters."""
+        given, warm = self._checked_parameters() | self._fixed | options, None
         if given.get("warm_start") and self.__sklearn_is_fitted__():
+            if not hasattr(self, "_origin"):
+                raise InputError("This model's file does not say what a warm start needs. Set warm_start=False.")
             warm = self._origin, self._fitted.members
-            if given["n_estimators"] < len(warm[1]):
+            if given["n_estimators"] != "auto" and given["n_estimators"] < len(warm[1]):
                 raise InputError(f"With warm_start, n_estimators must be at least the {len(warm[1])} members fitted.")
         job = Job(
             type(self).__name__,
@@ -95,6 +99,8 @@ class Estimator(BaseEstimator):
         parameters = checked(type(self).__name__, self.get_params(deep=False), RULES | self._rules)
         if "shard_size" in parameters:
             parameters["shard_size"] = as_bytes(parameters["shard_size"])
+        if "monotonic_cst" in parameters:
+            parameters["monotonic_cst"] = as_constraints(parameters["monotonic_cst"])
         return parameters
 
     def _data(self, X: Any, y: Any, sample_weight: Any = None) -> Data:
@@ -112,8 +118,10 @@ class Estimator(BaseEstimator):
     def _eval_data(self, eval_set: Any) -> Data | None:
         if isinstance(eval_set, list) and len(eval_set) == 1:
             eval_set = eval_set[0]
-        if eval_set is not None and not (isinstance(eval_set, tuple | list) and len(eval_set) == 2):
-            raise InputTypeError("eval_set must be one pair (X, y).")
+        if _are_sets(eval_set) or not (
+            eval_set is None or (isinstance(eval_set, tuple | list) and len(eval_set) in (2, 3))
+        ):
+            raise InputTypeError("eval_set must be one pair (X, y), or (X, y, sample_weight).")
         return None if eval_set is None else self._data(*eval_set)
 
     def _adopt(self, model: Model, **attributes: Any) -> None:
@@ -279,6 +287,11 @@ class Classifier(ClassifierMixin, Estimator):
         return accuracy(
             target, computed(self._predict(X, partial(likeliest, np.arange(target.width)))), y, sample_weight
         )
+
+
+def _are_sets(given: Any) -> bool:
+    """As in LightGBM's `eval_set=[(X, y), (X_other, y_other)]`."""
+    return isinstance(given, list) and all(isinstance(own, tuple) and hasattr(own[0], "shape") for own in given)
 
 
 def tree_parameters(given: dict[str, Any], **others: Any) -> TreeParameters:

@@ -45,6 +45,9 @@ class RandomForestRegressor(AveragedRegressor, Ensemble):
         The rows that a member draws: a count, or a share of the table.
     oob_score : bool or callable, default=False
         Score each row by the members that did not draw it: by R² or accuracy, or by a function of `(y, prediction)`.
+    monotonic_cst : list or dict, optional
+        1 if the prediction may only rise with a column, -1 if it may only fall, or 0: for each column, or in a dict
+        by name or position. It takes one output, or two classes, where it holds for the second's probability.
     categorical_features : list of names or positions, or a mask, optional
         Columns to read as categories, whatever their cells look like.
     warm_start : bool, default=False
@@ -127,6 +130,9 @@ class RandomForestClassifier(AveragedClassifier, Ensemble):
         Score each row by the members that did not draw it: by R² or accuracy, or by a function of `(y, prediction)`.
     class_weight : dict, "balanced" or "balanced_subsample", optional
         Multiplies each row's weight by that of its class.
+    monotonic_cst : list or dict, optional
+        1 if the prediction may only rise with a column, -1 if it may only fall, or 0: for each column, or in a dict
+        by name or position. It takes one output, or two classes, where it holds for the second's probability.
     categorical_features : list of names or positions, or a mask, optional
         Columns to read as categories, whatever their cells look like.
     warm_start : bool, default=False
@@ -210,6 +216,9 @@ class ExtraTreesRegressor(AveragedRegressor, Ensemble):
         The rows that a member draws: a count, or a share of the table.
     oob_score : bool or callable, default=False
         Score each row by the members that did not draw it: by R² or accuracy, or by a function of `(y, prediction)`.
+    monotonic_cst : list or dict, optional
+        1 if the prediction may only rise with a column, -1 if it may only fall, or 0: for each column, or in a dict
+        by name or position. It takes one output, or two classes, where it holds for the second's probability.
     categorical_features : list of names or positions, or a mask, optional
         Columns to read as categories, whatever their cells look like.
     warm_start : bool, default=False
@@ -294,6 +303,9 @@ class ExtraTreesClassifier(AveragedClassifier, Ensemble):
         Score each row by the members that did not draw it: by R² or accuracy, or by a function of `(y, prediction)`.
     class_weight : dict, "balanced" or "balanced_subsample", optional
         Multiplies each row's weight by that of its class.
+    monotonic_cst : list or dict, optional
+        1 if the prediction may only rise with a column, -1 if it may only fall, or 0: for each column, or in a dict
+        by name or position. It takes one output, or two classes, where it holds for the second's probability.
     categorical_features : list of names or positions, or a mask, optional
         Columns to read as categories, whatever their cells look like.
     warm_start : bool, default=False

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any
 
@@ -60,6 +60,13 @@ def _are_weights(value: Any) -> bool:
     return isinstance(value, Mapping) and all(_is(w, Real) and 0 <= w < math.inf for w in value.values())
 
 
+def _are_signs(value: Any) -> bool:
+    if isinstance(value, Mapping) and not all(isinstance(key, str) or _is(key, Integral) for key in value):
+        return False
+    signs = value.values() if isinstance(value, Mapping) else value if isinstance(value, Collection) else [None]
+    return all(_is(sign, Real) and sign in (-1, 0, 1) for sign in signs)
+
+
 NONE = one_of(None)
 FLAG: Rule = "True, False", lambda value: isinstance(value, bool | np.bool_)
 NOT_NEGATIVE = between(0, math.inf, "[)")
@@ -90,6 +97,7 @@ RULES: dict[str, tuple[Rule, ...]] = {
         ),
         NONE,
     ),
+    "monotonic_cst": (("a list of 1, 0 or -1 for each column, a dict of those by name or position", _are_signs), NONE),
     "warm_start": (FLAG,),
     "shard_size": (("a number of bytes or a text such as '128MB', of at least 1 kB", _is_size),),
     "checkpoint": (("a folder or URL", lambda value: isinstance(value, str | os.PathLike) and value != ""), NONE),

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn import metrics
 
 from daskrr.errors import InputError, InputTypeError
+from daskrr.learn.boosting.losses import POWERS
 from daskrr.table.intake import is_lazy
 from daskrr.table.target import Target, Targets, Task, as_array, check_targets
 
@@ -15,7 +16,13 @@ SCORES: dict[Task, tuple[str, ...]] = {
     "density": ("log_likelihood",),
 }
 #: The scores for which less is better.
-LOSSES = ("rmse", "mae", "log_loss", "brier")
+LOSSES = ("rmse", "mae", "log_loss", "brier", "deviance", "pinball_loss")
+
+
+def score_names(estimator: Any) -> tuple[str, ...]:
+    """Those that `evaluate` gives for this estimator, fitted or not."""
+    own = {"quantile": ("pinball_loss", "coverage")} | dict.fromkeys((*POWERS, "tweedie"), ("deviance",))
+    return (*SCORES[estimator._task], *own.get(getattr(estimator, "loss", ""), ()))
 
 
 def evaluate(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> dict[str, float]:
@@ -35,7 +42,8 @@ def evaluate(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> di
         Regression: `r2`, `rmse` and `mae`, each the mean over outputs. Classification: `accuracy`, `log_loss`,
         `brier`, `roc_auc` and `average_precision`. With two classes the last three are for the second class;
         with more, `brier` is summed over classes, and the last two are means of each class against the rest.
-        Density: the mean `log_likelihood`. A score that the rows leave undefined is NaN.
+        Boosting adds what suits its loss: `deviance`; or `pinball_loss` and `coverage`, the share of targets at or
+        below the quantile. Density: the mean `log_likelihood`. A score that the rows leave undefined is NaN.
 
     Examples
     --------
@@ -54,11 +62,12 @@ def evaluate(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> di
     predicted = predicted if targets.kept is None else predicted[targets.kept]
     if target.task == "regression":
         scores = _regression(targets.values, predicted, targets.weight)
+        scores += _of_loss(model, targets.values[:, 0], predicted, targets.weight)
     elif target.task == "classification":
         scores = _classification(target, _places(targets, target), predicted, targets.weight)
     else:
         scores = (np.average(predicted, weights=targets.weight),)
-    return dict(zip(SCORES[target.task], map(float, scores), strict=True))
+    return dict(zip(score_names(model), map(float, scores), strict=True))
 
 
 def accuracy(target: Target, predicted: Any, y: Any, sample_weight: Any) -> float:
@@ -94,6 +103,17 @@ def _regression(y: np.ndarray, predicted: np.ndarray, weight: np.ndarray | None)
         metrics.root_mean_squared_error(y, predicted, sample_weight=weight),
         metrics.mean_absolute_error(y, predicted, sample_weight=weight),
     )
+
+
+def _of_loss(model: Any, y: np.ndarray, predicted: np.ndarray, weight: np.ndarray | None) -> tuple[Any, ...]:
+    if "coverage" in (names := score_names(model)):
+        pinball = metrics.mean_pinball_loss(y, predicted, sample_weight=weight, alpha=model.alpha)
+        return pinball, np.average(y <= predicted, weights=weight)
+    if "deviance" not in names:
+        return ()
+    power = POWERS.get(model.loss, model.power)
+    undefined = y.min() < 0 or (y.min() == 0 and power == 2)
+    return (np.nan if undefined else metrics.mean_tweedie_deviance(y, predicted, sample_weight=weight, power=power),)
 
 
 def _places(targets: Targets, target: Target) -> np.ndarray:

@@ -1,6 +1,6 @@
 """An estimator's parameters and fitted attributes, to and from what a model file can hold."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import astuple
 from itertools import groupby
 from typing import Any
@@ -48,6 +48,10 @@ def _stand_in(name: str, value: Any, origin: Origin | None) -> Any:
     """What is saved for a parameter that is code, or a container of another library."""
     if name == "oob_score" and callable(value):
         return True
+    if name == "scoring" and callable(value):
+        return "loss"
+    if name == "monotonic_cst" and not isinstance(value, Mapping | None):
+        return list(value)
     if isinstance(value, np.random.RandomState):
         return origin.seed if origin else None
     if name == "categorical_features" and isinstance(value, Iterable) and not isinstance(value, np.ndarray | tuple):

@@ -73,6 +73,9 @@ class DecisionTreeRegressor(SingleTree, AveragedRegressor):
         The least weighted decrease in impurity that a split must bring.
     ccp_alpha : float, default=0.0
         Cost-complexity pruning. It needs `splitter="best"`.
+    monotonic_cst : list or dict, optional
+        1 if the prediction may only rise with a column, -1 if it may only fall, or 0: for each column, or in a dict
+        by name or position. It takes one output, or two classes, where it holds for the second's probability.
     categorical_features : list of names or positions, or a mask, optional
         Columns to read as categories, whatever their cells look like.
     random_state : int or RandomState, optional
@@ -134,6 +137,9 @@ class DecisionTreeClassifier(SingleTree, AveragedClassifier):
         Cost-complexity pruning. It needs `splitter="best"`.
     class_weight : dict, "balanced" or "balanced_subsample", optional
         Multiplies each row's weight by that of its class.
+    monotonic_cst : list or dict, optional
+        1 if the prediction may only rise with a column, -1 if it may only fall, or 0: for each column, or in a dict
+        by name or position. It takes one output, or two classes, where it holds for the second's probability.
     categorical_features : list of names or positions, or a mask, optional
         Columns to read as categories, whatever their cells look like.
     random_state : int or RandomState, optional

@@ -1,5 +1,6 @@
 """Run tasks on a distributed cluster, whose workers may come and go."""
 
+import contextlib
 import logging
 import pickle
 import queue
@@ -19,7 +20,7 @@ from distributed.protocol import dask_deserialize, dask_serialize
 from daskrr.execution.checks import pinned, reaches_workers
 from daskrr.execution.internals import graph_of, taken_along
 from daskrr.execution.memory import wake_paused
-from daskrr.execution.runner import Calls, Ended, Handle, Lost, Receive
+from daskrr.execution.runner import Calls, Ended, Handle, Lost, Receive, WorkerLeft
 
 #: What the loss of workers, or a restart, raises in the client.
 LOSSES = (CancelledError, KilledWorker)
@@ -112,7 +113,12 @@ class Cluster:
                     time.sleep(_POLL_SECONDS / 10)
         except LOSSES:
             if lost:  # Earlier calls run first, so these are the ones that had started.
-                lost(sorted(futures)[: self._last_threads])
+                with contextlib.suppress(WorkerLeft):
+                    lost(sorted(futures)[: self._last_threads])
+            raise
+        except WorkerLeft:
+            for future in futures.values():
+                future.release()
             raise
         if lost:
             self._poll(numbers, lost)
@@ -144,6 +150,9 @@ class Cluster:
 
         ended, given = taken_along(self.client, address)
         return among(ended) + among(given)[:threads]
+
+    def holds(self, handle: Handle) -> bool:
+        return bool(handle.status == "finished")
 
     def persist(self, *collections: Any) -> list[list[Handle]]:
         handles = self.client.get(*graph_of(collections), sync=False)

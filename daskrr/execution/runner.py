@@ -1,8 +1,9 @@
 """Where tasks run: on Dask's local threads, or on the active client's cluster."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, Protocol
 
@@ -15,6 +16,10 @@ Receive = Callable[[int, Any], None]
 #: It gets each call's number as the call ends, in any thread.
 Ended = Callable[[int], None] | None
 Lost = Callable[[list[int]], None] | None
+
+
+class WorkerLeft(Exception):
+    """A `Lost` may raise this to give up the calls. If the whole cluster was lost, that is raised in its place."""
 
 
 class Runner(Protocol):
@@ -38,14 +43,17 @@ class Runner(Protocol):
         `lost` gets the numbers of calls that had started when their worker, or the cluster, was lost.
         """
 
+    def holds(self, handle: Handle) -> bool:
+        """Whether a result that was complete is still there."""
+
     def persist(self, *collections: Any) -> list[list[Handle]]:
         """Compute Dask collections together, and hold the partitions of each."""
 
 
-def fetch(runner: Runner, name: str, function: Callable[..., Any], calls: Calls) -> list[Any]:
+def fetch(runner: Runner, name: str, function: Callable[..., Any], calls: Calls, lost: Lost = None) -> list[Any]:
     """Run the calls, and bring their results here, in order."""
     results = [None] * len(calls)
-    runner.each(name, function, calls, results.__setitem__)
+    runner.each(name, function, calls, results.__setitem__, lost)
     return results
 
 
@@ -87,6 +95,9 @@ class Threads:
             with ThreadPoolExecutor(self.threads) as pool:
                 threaded.get(graph, list(graph), pool=pool, callbacks=callbacks)
 
+    def holds(self, handle: Handle) -> bool:
+        return True
+
     def persist(self, *collections: Any) -> list[list[Handle]]:
         from dask import local, threaded
 
@@ -95,6 +106,34 @@ class Threads:
             return list(
                 map(list, local.get_sync(graph, keys) if self.threads == 1 else threaded.get(graph, keys, pool=pool))
             )
+
+
+class Pool(Threads):
+    """Threads that are kept, for thousands of small batches of calls. Dask's scheduler would outlast each batch."""
+
+    def __init__(self, threads: int = 1, helpers: Any = None) -> None:
+        self.threads, self._helpers = threads, helpers
+
+    def each(self, name: str, function: Callable[..., Any], calls: Calls, receive: Receive, lost: Lost = None) -> None:
+        waiting, results = enumerate(calls), [None] * len(calls)
+
+        def work() -> None:
+            for number, call in waiting:
+                results[number] = function(*call)
+
+        helpers = [self._helpers.submit(work) for _ in range(min(self.threads, len(calls)) - 1)]
+        work()
+        for helper in helpers:
+            helper.result()
+        for number, result in enumerate(results):
+            receive(number, result)
+
+
+@contextmanager
+def pooled(runner: Runner) -> Iterator[Runner]:
+    """A cluster as it is, or else a `Pool` of as many threads."""
+    with ThreadPoolExecutor(1 if runner.client else runner.threads) as helpers:
+        yield runner if runner.client else Pool(runner.threads, helpers)
 
 
 def worker_name() -> str:

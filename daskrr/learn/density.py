@@ -21,9 +21,11 @@ from daskrr.model.density import DensityModel, leaf_boxes, refuse_gaps
 from daskrr.model.member import Member, pack
 from daskrr.model.tree import Frame, Tree
 from daskrr.table.encoded import Encoded
+from daskrr.table.intake import Table
+from daskrr.table.learning import names_of
 from daskrr.table.scaling import Scaling
 from daskrr.table.schema import Schema
-from daskrr.table.target import Target
+from daskrr.table.target import Target, Targets
 
 #: A frame is columns by columns.
 MAX_COLUMNS = 1024
@@ -91,11 +93,15 @@ def _grow(
     return splits[:count].copy(), leaves[: count + 1].copy()
 
 
+def _refuse_gaps(table: Table, _: Targets) -> None:
+    refuse_gaps(table, names_of(table))
+
+
 @dataclass(frozen=True)
 class DensityLearner(ForestLearner):
     #: A clipped feature would give every far row the density of the edge.
     clips = False
-    check_rows = staticmethod(refuse_gaps)
+    check_rows = staticmethod(_refuse_gaps)
     fit_member = staticmethod(fit_member)
     has_cells = False
 
@@ -120,5 +126,5 @@ class DensityLearner(ForestLearner):
     def pilot(self, runner: Runner, table: TrainingSet, seed: int) -> PilotResult:
         return PilotResult(np.ones(len(table.low)), stretch=whitening(table.sample, table.schema.constants))
 
-    def assemble(self, table: TrainingSet, members: tuple[Member, ...]) -> DensityModel:
+    def assemble(self, table: TrainingSet, plan: Plan, members: tuple[Member, ...]) -> DensityModel:
         return DensityModel(table.schema, table.target, members)

@@ -18,7 +18,9 @@ def grow_exact(shard: Shard, plan: Plan, style: Style, frame: Frame, bag: Bag, s
     trees, features, rows = plan.trees, shard.data.features, np.sort(bag.used)
     width, n_features = features.shape[1], len(plan.varied) * frame.originals
     axes = np.concatenate([np.arange(n_features), width + np.arange(frame.n_axes)])
-    X = np.hstack([features[rows, :n_features], frame.project(features, rows)[rows, : frame.n_axes]])
+    X = np.hstack(
+        [features[rows, :n_features] * plan.varied[:n_features], frame.project(features, rows)[rows, : frame.n_axes]]
+    )
     builder = (DecisionTreeClassifier if shard.classes else DecisionTreeRegressor)(
         criterion=trees.criterion,
         splitter="random" if trees.splitter == "random" else "best",

@@ -10,7 +10,7 @@ from daskrr.execution.runner import Runner, worker_name
 from daskrr.kernels.growing.scratch import borrowed
 from daskrr.learn.bags import Bagging
 from daskrr.learn.cells import grow_in_cells, unseen_in_cells
-from daskrr.learn.learner import HeldOut, Learner, Members, TrainingSet
+from daskrr.learn.learner import Grown, HeldOut, Learner, Members, TrainingSet
 from daskrr.learn.members import fit_member
 from daskrr.learn.plan import PilotResult, Plan
 from daskrr.learn.rare import find_rare
@@ -40,15 +40,13 @@ class ForestLearner(Learner):
             return found
         return replace(found, rare=find_rare(runner, table.shards, table.sample, table.target))
 
-    def grow(
-        self, runner: Runner, table: TrainingSet, plan: Plan, members: Members, held_out: HeldOut | None
-    ) -> tuple[Model, None]:
+    def grow(self, runner: Runner, table: TrainingSet, plan: Plan, members: Members, held_out: HeldOut | None) -> Grown:
         missing = [index for index in range(self.size) if index not in members.done]
         if self.in_cells(plan):
             grow_in_cells(runner, table, plan, members, missing)
         else:
             self._grow_on_shards(runner, table, plan, members, missing)
-        return self.assemble(table, tuple(members.done[index] for index in range(self.size))), None
+        return Grown(self.assemble(table, plan, tuple(members.done[index] for index in range(self.size))))
 
     def in_cells(self, plan: Plan) -> bool:
         return self.has_cells and plan.in_cells(self.trees.bagging)
@@ -76,8 +74,8 @@ class ForestLearner(Learner):
             lost=lambda numbers: members.lost(sum(len(batches[number]) for number in numbers)),
         )
 
-    def assemble(self, table: TrainingSet, members: tuple[Member, ...]) -> Model:
-        return ForestModel(table.schema, table.target, members, table.target.n_classes > 0 and not self.trees.exact)
+    def assemble(self, table: TrainingSet, plan: Plan, members: tuple[Member, ...]) -> Model:
+        return ForestModel(table.schema, table.target, members, table.target.n_classes > 0 and plan.compact)
 
 
 def _grow_batch(fit: Callable[..., Member], shard: Shard, plan: Plan, batch: list[int], step: int) -> tuple[Any, ...]:

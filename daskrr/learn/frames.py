@@ -1,5 +1,7 @@
 """Draw a member's frame. Workers do this, so it uses our own fixed-order kernels and no LAPACK."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from daskrr.kernels.frames import draw_mixtures, draw_orthonormal, is_reflection
@@ -14,6 +16,9 @@ _LEAST_LOADING = 0.1
 
 def draw_frame(plan: Plan, style: Style, index: int, seed: int) -> Frame:
     rotation = plan.trees.rotation
+    if rotation == "haar" and len(plan.signs):  # The features stay, beside a rotation of those that are free.
+        free = np.flatnonzero((plan.signs == 0) & plan.varied).astype(np.int32)
+        return replace(haar_frame(len(free), seed), originals=True, columns=free) if len(free) else Frame()
     if rotation == "haar" and index > 0:
         return haar_frame(len(plan.varied), seed)
     if rotation == "guided" and len(plan.pilot.columns) > 1:

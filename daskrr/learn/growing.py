@@ -17,6 +17,8 @@ NO_LIMIT = 2**31 - 1
 _DENSE_CLASSES = 3
 #: On a wide table, every node sees the blocks of this many leading features, if they stand out.
 _FAVOURED_FEATURES = 12
+#: The factor on the gain of a feature under `monotonic_cst`. An early split on it would bound many leaves.
+_CONSTRAINED = 0.25
 
 
 def grow_splits(
@@ -29,7 +31,7 @@ def grow_splits(
     rows = TrainingRows(
         len(shard), features, features.shape[1], projected, frame.extra, target, len(target), shard.labels, bag.weight
     )
-    subsets = _subsets(plan, style, frame, features.shape[1])
+    subsets = axis_subsets(plan, style, frame, features.shape[1])
     return grow(rows, bag.used, shard.classes, rules, subsets, seed, scratch)
 
 
@@ -64,9 +66,10 @@ def _rules(shard: Shard, plan: Plan, style: Style, bag: Bag) -> SplitRules:
     )
 
 
-def _subsets(plan: Plan, style: Style, frame: Frame, width: int) -> AxisSubsets:
+def axis_subsets(plan: Plan, style: Style, frame: Frame, width: int) -> AxisSubsets:
     factors = np.zeros(width + frame.extra, np.float32)
     factors[: len(plan.varied)] = plan.varied * frame.originals
+    factors[: len(plan.signs)] *= np.where(plan.signs, _CONSTRAINED, 1)
     factors[width : width + frame.n_axes] = style.discount if frame.originals else 1
     favoured, relevance = [True] * (len(factors) // BLOCK), plan.pilot.relevance
     if plan.trees.max_features == "auto" and 0 < style.blocks < width // BLOCK:

@@ -1,7 +1,8 @@
 """The steps that a kind of model supplies to `pipeline.fit`, and what each step is given."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
@@ -9,16 +10,19 @@ import numpy as np
 from daskrr.errors import InputError
 from daskrr.execution.runner import Handle, Runner, fetch
 from daskrr.learn.frames import MAX_HAAR_FEATURES
+from daskrr.learn.monotonic import cycles_of, feature_signs
 from daskrr.learn.pilot import run_pilot
 from daskrr.learn.plan import PilotResult, Plan, TreeParameters
 from daskrr.learn.shard import make_shard
 from daskrr.learn.trials import PilotSample
 from daskrr.model.base import Model
 from daskrr.model.member import Member
+from daskrr.table.aside import Aside
 from daskrr.table.encoded import Encoded
+from daskrr.table.intake import Table
 from daskrr.table.scaling import Scaling
 from daskrr.table.schema import Schema
-from daskrr.table.target import Target
+from daskrr.table.target import Target, Targets
 
 _PILOT_OUTPUTS = 8
 
@@ -42,9 +46,12 @@ class TrainingSet:
     totals: np.ndarray
     weighted: bool
     uneven: bool
+    #: Rows that are in the shards, but not in the sample.
+    aside: Aside
 
     def plan(self, trees: TreeParameters, seed: int, pilot: PilotResult | None = None) -> Plan:
-        varied = self.low < self.high
+        varied, signs = self.low < self.high, feature_signs(trees.monotonic_cst, self.schema, self.target)
+        varied[cycles_of(signs, self.schema)] = False
         pilot = pilot or PilotResult(varied.astype(np.float64))
         return Plan(
             trees,
@@ -56,6 +63,7 @@ class TrainingSet:
             len(self.sizes),
             self.totals,
             self.uneven,
+            signs,
         )
 
 
@@ -65,6 +73,15 @@ class HeldOut:
 
     runner: Runner
     parts: list[Handle]
+
+
+@dataclass(frozen=True, eq=False)
+class Grown:
+    model: Model
+    #: The error on held-out rows after each step, if growing needed that.
+    curve: np.ndarray | None = None
+    #: What the learner chose for its "auto" parameters, by their names.
+    chosen: dict[str, Any] = field(default_factory=dict)
 
 
 class Members(Protocol):
@@ -110,8 +127,6 @@ class Learner(ABC):
     averages: ClassVar[bool] = True
     #: Whether the model holds a feature near its training range.
     clips: ClassVar[bool] = True
-    #: A function of a part of the table and its columns' names, which may refuse it as it is read.
-    check_rows: ClassVar[Any] = None
 
     trees: TreeParameters
     #: Members, or rounds of boosting.
@@ -125,8 +140,26 @@ class Learner(ABC):
         """What its curves show."""
         return "Brier score" if classes else "mean squared error"
 
+    def held_share(self, n_rows: int) -> float:
+        """The share of the rows to set aside, for `grow` to judge by."""
+        return 0.0
+
+    def trial_share(self, n_rows: int) -> float:
+        """The share to set aside in a further reading of the table, which `settle` gets. 0 for no such reading."""
+        return 0.0
+
+    def state_bytes(self, target: Target) -> int:
+        """What growing keeps for each row, beside the row."""
+        return 0
+
+    @property
+    def check_rows(self) -> Callable[[Table, Targets], None] | None:
+        """It may refuse a part of the table as it is read, on a worker."""
+        return None
+
     def check(self, schema: Schema, target: Target, n_rows: int, n_shards: int, row_bytes: int) -> None:
         """Refuse a table before any of its rows is dealt."""
+        feature_signs(self.trees.monotonic_cst, schema, target)
         if self.trees.rotation == "haar" and len(schema.sources) > MAX_HAAR_FEATURES:
             raise InputError(
                 f"rotation='haar' takes at most {MAX_HAAR_FEATURES} features, not {len(schema.sources)}. Use 'guided'."
@@ -151,11 +184,10 @@ class Learner(ABC):
             sample, plan, lambda function, calls: fetch(runner, "pilot", function, [(held, *call) for call in calls])
         )
 
-    @abstractmethod
-    def grow(
-        self, runner: Runner, table: TrainingSet, plan: Plan, members: Members, held_out: HeldOut | None
-    ) -> tuple[Model, np.ndarray | None]:
-        """Grow the members that are not done, and assemble the model. It is called again if the cluster is lost.
+    def settle(self, runner: Runner, trial: TrainingSet, plan: Plan) -> dict[str, Any]:
+        """Further fields of the `PilotResult`, from a trial fit that is judged on the rows set aside."""
+        return {}
 
-        Also returns the error on held-out rows after each step, if growing needed that.
-        """
+    @abstractmethod
+    def grow(self, runner: Runner, table: TrainingSet, plan: Plan, members: Members, held_out: HeldOut | None) -> Grown:
+        """Grow the members that are not done, and assemble the model. It is called again if the cluster is lost."""

@@ -12,6 +12,7 @@ from daskrr.learn.frames import draw_frame
 from daskrr.learn.growing import NO_LIMIT, grow_splits, set_leaves
 from daskrr.learn.importances import feature_gains, tree_gains
 from daskrr.learn.joining import Bottom, join
+from daskrr.learn.monotonic import constrained
 from daskrr.learn.plan import Plan, as_rows
 from daskrr.learn.shard import Shard
 from daskrr.model.group import Group
@@ -27,7 +28,7 @@ def fit_member(shard: Shard, plan: Plan, index: int, scratch: Scratch) -> Member
     frame, rare = draw_frame(plan, style, index, seed), plan.pilot.rare
     if plan.trees.exact:
         tree, gains = grow_exact(shard, plan, style, frame, bag, seed if index else plan.seed)
-        return pack(frame, tree, feature_gains(frame, gains, plan.pilot.relevance))
+        return _packed(frame, tree, feature_gains(frame, gains, plan.pilot.relevance), plan, classes=0)
     if not len(rare):
         tree = set_leaves(shard, bag, grow_splits(shard, plan, style, frame, bag, seed, scratch))
     else:
@@ -41,8 +42,13 @@ def fit_member(shard: Shard, plan: Plan, index: int, scratch: Scratch) -> Member
 
 def finish_member(tree: Tree, frame: Frame, plan: Plan, classes: int) -> Member:
     gains = tree_gains(tree, classes, plan.trees.entropy, plan.width + frame.extra)
-    gains = feature_gains(frame, gains, plan.pilot.relevance)
-    return pack(frame, tree, gains, compact=None if plan.trees.exact else "shares" if classes else "values")
+    return _packed(frame, tree, feature_gains(frame, gains, plan.pilot.relevance), plan, classes)
+
+
+def _packed(frame: Frame, tree: Tree, gains: np.ndarray, plan: Plan, classes: int) -> Member:
+    if len(plan.signs):
+        tree = constrained(pack(frame, tree, gains).tree, plan.signs)
+    return pack(frame, tree, gains, compact=("shares" if classes else "values") if plan.compact else None)
 
 
 def with_rows_counted(plan: Plan, n_rows: int, kept: float = 1.0) -> Plan:

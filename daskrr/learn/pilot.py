@@ -52,7 +52,7 @@ def run_pilot(sample: PilotSample, plan: Plan, run: Run) -> PilotResult:
     if haar:
         return pilot
 
-    columns = _mixed_features(sample, pilot.relevance)
+    columns = _mixed_features(sample, pilot.relevance * (plan.signs == 0 if len(plan.signs) else 1))
     if len(columns) > 1:
         cutting = trial("none", pilot, replace(_SMOOTH, share=0.4))
         cuts = [[(100 + 10 * task + i, most) for i, most in enumerate(own)] for task, own in enumerate(_CUTS)]

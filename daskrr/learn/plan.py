@@ -7,11 +7,11 @@ from typing import Literal
 
 import numpy as np
 
-from daskrr.kernels.growing.records import SPLIT_FIELDS
 from daskrr.kernels.vectors.tile import padded
 from daskrr.learn.bags import Bag, Bagging, draw_bag, draw_by_row
+from daskrr.learn.monotonic import Constraints
 from daskrr.learn.shard import Shard
-from daskrr.model.tree import NO_INTEGERS
+from daskrr.model.tree import NO_INTEGERS, NO_SPLITS
 from daskrr.table.scaling import Scaling
 
 #: `min_samples_leaf="auto"` keeps a member under about this many leaves.
@@ -35,6 +35,7 @@ class TreeParameters:
     max_features: float | str | None = "auto"
     ccp_alpha: float = 0.0
     bagging: Bagging = field(default_factory=Bagging)
+    monotonic_cst: Constraints = None
 
     @property
     def entropy(self) -> bool:
@@ -90,7 +91,10 @@ class PilotResult:
     #: Mixtures that regressions found, one in each row.
     fitted: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
     #: The splits that every member starts with. See `learn.rare`.
-    rare: np.ndarray = field(default_factory=lambda: NO_INTEGERS.reshape(0, SPLIT_FIELDS))
+    rare: np.ndarray = field(default_factory=lambda: NO_SPLITS)
+    #: For boosting, if a trial chose them: the sum of all rounds' rates, and the most leaves of a tree.
+    length: float = 0.0
+    leaves: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +102,7 @@ class Plan:
     trees: TreeParameters
     pilot: PilotResult
     seed: int
-    #: Which features vary in training.
+    #: Which features vary in training, and may be used.
     varied: np.ndarray
     n_columns: int
     table_rows: int
@@ -106,10 +110,17 @@ class Plan:
     #: The weight of each class's rows, or of all rows, and whether rows differ in weight.
     totals: np.ndarray = field(default_factory=lambda: np.ones(1))
     uneven: bool = False
+    #: As `learn.monotonic.feature_signs` gives them.
+    signs: np.ndarray = field(default_factory=lambda: NO_INTEGERS)
 
     @property
     def width(self) -> int:
         return padded(len(self.varied))
+
+    @property
+    def compact(self) -> bool:
+        """Whether a forest's leaves are float32. Scaling such shares to sum to 1 could break a constraint by a bit."""
+        return not (self.trees.exact or len(self.signs))
 
     def in_cells(self, bagging: Bagging) -> bool:
         """Whether a member with such a bag needs more rows than a shard has."""

@@ -136,7 +136,7 @@ def stages(model: Model, group: Group, part: Part, state: Sums, size: int) -> It
 
 @dataclass(frozen=True)
 class ErrorCurve:
-    """The error after each `size` members, which is `error(rows, predictions)`; and the number of rows."""
+    """The error after each `size` members, which is `error(rows, predictions)`; and the rows' weight."""
 
     error: Callable[[Encoded, np.ndarray], float]
     size: int = 1
@@ -146,5 +146,5 @@ class ErrorCurve:
         state.errors += [self.error(part, own) for own in stages(model, group, part, state, self.size)]
         return state
 
-    def finish(self, model: Model, part: Encoded, state: Sums) -> tuple[list[float], int]:
-        return state.errors, len(part)
+    def finish(self, model: Model, part: Encoded, state: Sums) -> tuple[list[float], float]:
+        return state.errors, part.total_weight

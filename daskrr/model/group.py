@@ -66,7 +66,8 @@ class Group:
         return leaves
 
     @cached_property
-    def _directory(self) -> np.ndarray:
+    def directory(self) -> np.ndarray:
+        """The members' blocks, as kernels take them."""
         return directory_of([member.block for member in self.members])
 
     def _traverse(self, wide: np.ndarray, rows: np.ndarray | None, total: np.ndarray, leaves: np.ndarray) -> None:
@@ -75,4 +76,4 @@ class Group:
         if len(wide):
             rows = np.arange(len(wide), dtype=np.int32) if rows is None else rows
             scratch = np.empty(SCRATCH + 4 * min(self._leaves, _LEAVES_A_ROW * (len(rows) - 1)), np.int32)
-            traverse(self._directory, wide, wide.shape[1], self.width, rows, scratch, total, leaves)
+            traverse(self.directory, wide, wide.shape[1], self.width, rows, scratch, total, leaves)

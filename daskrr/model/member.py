@@ -66,13 +66,17 @@ class Member:
         return Frame(bool(self.block[packing.ORIGINALS]), columns, loadings.reshape(shape), self.n_axes)
 
     @property
+    def splits(self) -> np.ndarray:
+        return self._splits(2**31)[0]
+
+    @property
     def tree(self) -> Tree:
         """Unpacked, with its leaves from left to right."""
         values, scales = self.array(packing.VALUES).reshape(-1, len(self.outputs)), self.array(packing.SCALES)
         values = scales[::2] + scales[1::2] * values if len(scales) else values.astype(np.float64, copy=False)
         weights = self.array(packing.WEIGHTS)
         weights = np.ldexp(weights.astype(np.float64), int(self.block[packing.WEIGHT_EXPONENT]))
-        return Tree(self._splits(2**31)[0], values, weights, self.array(packing.STARTS), self.array(packing.CLASSES))
+        return Tree(self.splits, values, weights, self.array(packing.STARTS), self.array(packing.CLASSES))
 
     def __sizeof__(self) -> int:
         return self.block.nbytes

@@ -4,11 +4,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from daskrr.kernels.growing.records import LEFT, THRESHOLD
+from daskrr.kernels.growing.records import LEFT, SPLIT_FIELDS, THRESHOLD
 from daskrr.kernels.project import project
 from daskrr.kernels.vectors.tile import padded
 
 NO_INTEGERS, NO_FLOATS = np.empty(0, np.int32), np.empty(0, np.float32)
+NO_SPLITS = NO_INTEGERS.reshape(0, SPLIT_FIELDS)
 
 
 @dataclass(frozen=True, eq=False)

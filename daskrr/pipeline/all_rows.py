@@ -8,6 +8,7 @@ import numpy as np
 
 from daskrr.execution.runner import Calls, fetch
 from daskrr.pipeline.parts import Parts, kept_rows
+from daskrr.table.aside import Aside
 from daskrr.table.schema import Schema
 from daskrr.table.target import Reducer, Target, Targets
 
@@ -28,6 +29,7 @@ class AllRows:
     target: Target
     reducer: Reducer
     mean_weight: float
+    aside: Aside
 
     @property
     def n_rows(self) -> int:
@@ -46,7 +48,8 @@ class AllRows:
     def sums(self, schema: Schema) -> dict[int, np.ndarray]:
         from daskrr.table import counting
 
-        shared = self.parts.runner.put("draft", (schema, self.target, self.reducer, self.mean_weight, self.n_rows))
+        draft = schema, self.target, self.reducer, self.mean_weight, self.n_rows, self.aside
+        shared = self.parts.runner.put("draft", draft)
         firsts = (np.cumsum(self.sizes) - self.sizes).tolist()
         calls = [(*call, first) for call, first in zip(self.parts.calls(shared), firsts, strict=True)]
         return {
@@ -71,8 +74,8 @@ def _count(table: Any, targets: Targets, names: dict[int, str], among: Any) -> A
 def _sum(table: Any, targets: Targets, shared: tuple[Any, ...], first: int) -> Any:
     from daskrr.table.counting import sum_targets
 
-    schema, target, reducer, mean_weight, n_rows = shared
-    y, rows = reducer(target.encode(targets)), targets.rows
-    weight = np.ones(len(y)) if targets.weight is None else targets.weight / mean_weight
+    schema, target, reducer, mean_weight, n_rows, aside = shared
+    y, rows = reducer(encoded := target.encode(targets)), targets.rows
+    weight = ~aside.mask(rows, encoded) * (1.0 if targets.weight is None else targets.weight / mean_weight)
     terms = np.stack([weight, *(weight * y.T)])
     return sum_targets(schema, kept_rows(table, targets), rows, first + np.arange(len(y)), terms, n_rows)

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -14,7 +15,7 @@ from daskrr.execution.checks import check_memory, check_upload, check_versions
 from daskrr.execution.runner import Runner, Threads, local_threads
 from daskrr.learn.bags import Bagging
 from daskrr.learn.learner import Learner, TrainingSet
-from daskrr.learn.plan import Plan
+from daskrr.learn.plan import PilotResult, Plan
 from daskrr.model.base import Model
 from daskrr.model.member import Member
 from daskrr.pipeline.events import Watcher
@@ -64,6 +65,8 @@ class Outcome:
     eval_curve: np.ndarray | None
     #: The fit's own subfolder of the checkpoint.
     checkpoint_url: str | None
+    #: As in `Grown`.
+    chosen: dict[str, Any]
 
 
 def fit(job: Job, data: Data, client: Any, watcher: Watcher) -> Outcome:
@@ -78,19 +81,20 @@ def fit(job: Job, data: Data, client: Any, watcher: Watcher) -> Outcome:
         for attempt in attempts(client, job.n_jobs, tracker.idle, lambda: len(tracker.done)):
             with attempt as runner:
                 if table is None or data.lazy:
-                    table, n_rows = _read(job, data, runner, tracker, before=table)
+                    table, n_rows = _read(job, data, runner, tracker, learner.held_share, before=table)
                 if not client and learner.member_seconds(table) < _THREADED_SECONDS:
                     runner = Threads(1)
-                held_out = encode_held_out(job.eval_set, table, runner, job.n_jobs) if job.eval_set else None
-                placed = (
-                    table if data.lazy else replace(table, shards=[runner.put("shard", own) for own in table.shards])
-                )
-                plan = plan or _plan(job, placed, runner, tracker)
+                held_out = None
+                if job.eval_set:
+                    held_out = encode_held_out(job.eval_set, table, runner, job.n_jobs, learner.check_rows)
+                placed = _placed(table, data, runner)
+                plan = plan or _plan(job, data, placed, runner, tracker)
 
                 if client and learner.averages and not tracker.live and (held_out or job.out_of_bag):
                     tracker.live = watch_error(held_out, placed, runner)
                 tracker.stage("routing" if learner.in_cells(plan) else "growing")
-                model, curve = learner.grow(runner, placed, plan, tracker, held_out)
+                grown = learner.grow(runner, placed, plan, tracker, held_out)
+                model, curve = grown.model, grown.curve
 
                 earlier = job.warm[0].baggings if job.warm else ()
                 baggings = (*earlier, *[learner.trees.bagging] * (len(model.members) - len(earlier)))
@@ -102,36 +106,60 @@ def fit(job: Job, data: Data, client: Any, watcher: Watcher) -> Outcome:
     assert table and plan
     origin, url = Origin(plan.seed, table.digest, baggings), tracker.checkpoint.url if tracker.checkpoint else None
     leaf_size = plan.leaf_size(plan.table_rows if learner.in_cells(plan) else table.sizes[0])
-    return Outcome(model, origin, leaf_size, unseen, curve, url)
+    return Outcome(model, origin, leaf_size, unseen, curve, url, grown.chosen)
 
 
 def _read(
-    job: Job, data: Data, runner: Runner, tracker: Tracker, before: TrainingSet | None
+    job: Job,
+    data: Data,
+    runner: Runner,
+    tracker: Tracker | None,
+    held_share: Callable[[int], float],
+    before: TrainingSet | None = None,
 ) -> tuple[TrainingSet, int]:
     """The shards, and the table's rows, those of weight 0 too.
 
     An in-memory table is checked and encoded in this process, so that no task is sent for bad input.
     """
     client, learner = runner.client, job.learner
-    if client:
+    if client and tracker:
         check_versions(client)
-    tracker.stage("reading")
+    if tracker:
+        tracker.stage("reading")
     parts = open_parts(runner if data.lazy or not client else local_threads(None), data, job.encoding.task)
-    found = survey(parts, job.encoding, learner.scaling, learner.check_rows)
-    n_shards, size = count_shards(found, job.encoding.shard_bytes), row_bytes(found)
+    found = survey(parts, job.encoding, learner.scaling, learner.check_rows, held_share)
+    size = row_bytes(found) + learner.state_bytes(found.encoder.target)
+    n_shards = count_shards(found.n_rows, size, job.encoding.shard_bytes)
     learner.check(found.encoder.schema, found.encoder.target, found.n_rows, n_shards, size)
     if client:
-        check_upload(found.n_rows * size * (not data.lazy))
+        check_upload(found.n_rows * row_bytes(found) * (not data.lazy))
         check_memory(client, found.n_rows * size // n_shards, n_shards)
-    tracker.stage("dealing", rows=found.n_rows, shards=n_shards)
+    if tracker:
+        tracker.schema = found.encoder.schema
+        tracker.stage("dealing", rows=found.n_rows, shards=n_shards)
     table = deal(parts, found, n_shards, learner.clips)
     if before and before.digest != table.digest:
         raise ClusterError("The rows changed when the cluster read them again. Write them to files, and fit on those.")
-    tracker.schema = table.schema
     return table, parts.n_rows
 
 
-def _plan(job: Job, table: TrainingSet, runner: Runner, tracker: Tracker) -> Plan:
+def _placed(table: TrainingSet, data: Data, runner: Runner) -> TrainingSet:
+    return table if data.lazy else replace(table, shards=[runner.put("shard", own) for own in table.shards])
+
+
+def _pilot(job: Job, data: Data, table: TrainingSet, runner: Runner, seed: int) -> PilotResult:
+    """A trial reads the table again, so that its text codes know nothing of the rows that judge it."""
+    learner = job.learner
+    if not learner.trial_share(sum(table.sizes)):
+        return learner.pilot(runner, table, seed)
+    trial = _placed(_read(job, data, runner, None, learner.trial_share)[0], data, runner)
+    found = learner.pilot(runner, trial, seed)
+    settled = learner.settle(runner, trial, trial.plan(learner.trees, seed, found))
+    same_features = np.array_equal(trial.schema.sources, table.schema.sources)
+    return replace(found if same_features else learner.pilot(runner, table, seed), **settled)
+
+
+def _plan(job: Job, data: Data, table: TrainingSet, runner: Runner, tracker: Tracker) -> Plan:
     """Settle the seed, run the pilot, and take over the members of a warm start or a checkpoint."""
     seed, stored, found = job.seed, None, dict[int, Member]()
     if job.warm:
@@ -145,7 +173,7 @@ def _plan(job: Job, table: TrainingSet, runner: Runner, tracker: Tracker) -> Pla
     if not stored:
         tracker.stage("pilot")
         seed = secrets.randbits(63) if seed is None else seed
-        stored = seed, job.learner.pilot(runner, table, seed)
+        stored = seed, _pilot(job, data, table, runner, seed)
     if tracker.checkpoint:
         found = tracker.checkpoint.begin(*stored, job.learner.size, len(table.low)) | found
     tracker.resume(found)

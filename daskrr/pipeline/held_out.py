@@ -27,19 +27,25 @@ from daskrr.table.target import Target, Targets
 LIVE_ROWS = 1000
 
 
-def encode_held_out(data: Data, table: TrainingSet, runner: Runner, n_jobs: int | None) -> HeldOut:
+def encode_held_out(data: Data, table: TrainingSet, runner: Runner, n_jobs: int | None, check_rows: Any) -> HeldOut:
     """An `eval_set` is checked here, before any member is grown. One in memory stays in this process."""
     runner = runner if data.lazy else local_threads(n_jobs)
     try:
         parts = open_parts(runner, data, table.target.task)
-        encoded = runner.map("held-out", _encode, parts.calls(runner.put("schema", table.schema), table.target))
+        encoded = runner.map(
+            "held-out", _encode, parts.calls(runner.put("schema", table.schema), table.target, check_rows)
+        )
         sizes = fetch(runner, "held-out-size", len, [(part,) for part in encoded])
+        if not any(sizes):
+            raise InputError("sample_weight is zero in every row. At least one weight must be non-zero.")
     except InputError as error:
         raise type(error)(f"In eval_set: {error}") from error
     return HeldOut(runner, [part for part, size in zip(encoded, sizes, strict=True) if size])
 
 
-def _encode(table: Any, targets: Targets, schema: Schema, target: Target) -> Encoded:
+def _encode(table: Any, targets: Targets, schema: Schema, target: Target, check_rows: Any) -> Encoded:
+    if check_rows:
+        check_rows(table, targets)
     y = target.encode(targets)
     if y.ndim > 1 and y.shape[1] != target.width:
         raise InputError(f"y has {y.shape[1]} outputs, but the training rows have {target.width}.")
@@ -47,7 +53,9 @@ def _encode(table: Any, targets: Targets, schema: Schema, target: Target) -> Enc
         given, known = targets.labels[targets.values[y.argmin()]], target.classes[0]
         if isinstance(given, str) != isinstance(known, str):
             raise InputTypeError(f"y has labels such as {given!r}, but the classes are like {known!r}.")
-    return Encoded(schema.encode(schema.select(kept_rows(table, targets)), targets.rows), y, None, targets.rows)
+    return Encoded(
+        schema.encode(schema.select(kept_rows(table, targets)), targets.rows), y, targets.weight, targets.rows
+    )
 
 
 def error_curve(model: Model, held_out: HeldOut, scored: Scored) -> np.ndarray:
@@ -58,7 +66,7 @@ def error_curve(model: Model, held_out: HeldOut, scored: Scored) -> np.ndarray:
 
 
 def _mean_error(target: Target, rows: Encoded, predictions: np.ndarray) -> float:
-    return float(target.squared_errors(rows.y, predictions).mean())
+    return float(np.average(target.squared_errors(rows.y, predictions), weights=rows.weight))
 
 
 def out_of_bag(

@@ -28,8 +28,8 @@ def row_bytes(survey: Survey) -> int:
     return survey.sample.features[0].nbytes + survey.sample.y[:1].nbytes + 16
 
 
-def count_shards(survey: Survey, shard_bytes: int) -> int:
-    return max(1, min(math.ceil(survey.n_rows * row_bytes(survey) / shard_bytes), survey.n_rows // _LEAST_ROWS))
+def count_shards(n_rows: int, row_bytes: int, shard_bytes: int) -> int:
+    return max(1, min(math.ceil(n_rows * row_bytes / shard_bytes), n_rows // _LEAST_ROWS))
 
 
 def deal(parts: Parts, survey: Survey, n_shards: int, clips: bool) -> TrainingSet:
@@ -54,10 +54,11 @@ def deal(parts: Parts, survey: Survey, n_shards: int, clips: bool) -> TrainingSe
     read = hashlib.sha256(b"".join(digests)).hexdigest(), schema.names, schema.constants.tobytes(), labels
     schema = replace(schema, constants=clipped(schema.constants, low, high)) if clips else schema
     digest = hashlib.sha256(repr(read).encode()).hexdigest()
+    held = survey.aside.mask(survey.sample.rows, survey.sample.y)
     return TrainingSet(
         schema,
         target,
-        survey.sample,
+        survey.sample.take(~held) if held.any() else survey.sample,
         handles,
         list(sizes),
         low,
@@ -66,6 +67,7 @@ def deal(parts: Parts, survey: Survey, n_shards: int, clips: bool) -> TrainingSe
         np.sum(totals, axis=0),
         survey.weighted,
         len({own for pair in weights for own in pair}) > 1,
+        survey.aside,
     )
 
 

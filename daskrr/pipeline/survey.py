@@ -6,6 +6,7 @@ data, for checkpoints and warm starts.
 """
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,10 +17,11 @@ from daskrr.execution.checks import check_dense_size
 from daskrr.execution.runner import fetch
 from daskrr.pipeline.all_rows import AllRows
 from daskrr.pipeline.parts import Parts, kept_rows
+from daskrr.table.aside import Aside
 from daskrr.table.encoded import Encoded
 from daskrr.table.hashing import chances
 from daskrr.table.intake import SparseRows, Table, dense, join_tables, take_rows
-from daskrr.table.learning import Sample, Tallies, count_gaps, learn_schema, names_of, tally_columns
+from daskrr.table.learning import Sample, Tallies, count_gaps, learn_schema, tally_columns
 from daskrr.table.scaling import Scaling
 from daskrr.table.schema import Schema
 from daskrr.table.target import Target, Targets, Task, join_labels
@@ -72,17 +74,29 @@ class Survey:
     sample: Encoded
     #: Whether encoded rows have weights.
     weighted: bool
+    aside: Aside
 
     @property
     def n_rows(self) -> int:
         return int(self.counts.sum())
 
 
-def survey(parts: Parts, encoding: Encoding, scaling: Scaling, check_rows: Any = None) -> Survey:
+def survey(
+    parts: Parts,
+    encoding: Encoding,
+    scaling: Scaling,
+    check_rows: Any = None,
+    held_share: Callable[[int], float] | None = None,
+) -> Survey:
+    """`held_share` takes the number of rows, and gives the share of them to set aside."""
     censuses = fetch(parts.runner, "census", _census, parts.calls(check_rows))
     target, counts = _tally(censuses, encoding.task)
     totals, n = counts.sum(0), int(counts.sum())
-    width, tallies = censuses[0].n_columns, _joined(censuses)
+    width, tallies, aside = (
+        censuses[0].n_columns,
+        _joined(censuses),
+        Aside.of(held_share(n) if held_share else 0, totals),
+    )
     if censuses[0].sparse and not parts.runner.client:
         check_dense_size(n, width)
     most = n if n <= _PILOT_ROWS[0] and n * width <= _WHOLE_CELLS else max(2048, _SAMPLE_CELLS // width)
@@ -105,8 +119,8 @@ def survey(parts: Parts, encoding: Encoding, scaling: Scaling, check_rows: Any =
     stands_for = (totals / np.maximum(np.bincount(strata, minlength=len(totals)), 1))[strata]
     standing, uniform = weight * stands_for, chances(~positions, 0) < 1.01 * stands_for / stands_for.max()
     reducer, gaps = target.reducer(y, _TEXT_OUTPUTS), np.sum([census.gaps for census in censuses], axis=0)
-    whole = AllRows(parts, counts.sum(1), gaps, target, reducer, standing.sum() / n)
-    drawn = Sample(table, rows, positions, reducer(y), standing, uniform)
+    whole = AllRows(parts, counts.sum(1), gaps, target, reducer, standing.sum() / n, aside)
+    drawn = Sample(table, rows, positions, reducer(y), standing * ~aside.mask(rows, y), uniform)
     schema = learn_schema(drawn, tallies, encoding.categorical, scaling, whole)
     encoder = Encoder(schema, target, _class_weights(encoding.class_weight, target, np.bincount(strata, standing)))
 
@@ -120,7 +134,7 @@ def survey(parts: Parts, encoding: Encoding, scaling: Scaling, check_rows: Any =
     sample = encoder.encode(table, y, standing, rows, positions)
     if sample.weight is not None and sample.weight.max() < 1.05 * sample.weight.min():
         sample = replace(sample, weight=None)
-    return Survey(encoder, counts, sample, censuses[0].weighted or encoder.class_weights is not None)
+    return Survey(encoder, counts, sample, censuses[0].weighted or encoder.class_weights is not None, aside)
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,7 +154,7 @@ def _census(table: Any, targets: Targets, check_rows: Any) -> _Census:
     counts = np.array([len(values)]) if labels is None else np.bincount(values, minlength=len(labels))
     tallies = tally_columns(table, targets.rows)
     if check_rows:
-        check_rows(table, names_of(table))
+        check_rows(table, targets)
     return _Census(
         table.shape[1],
         isinstance(table, SparseRows),

@@ -17,12 +17,16 @@ _PLACES = ("splits", "columns", "starts", "classes")
 
 def from_format_1(content: dict[str, Any]) -> dict[str, Any]:
     schema = content["schema"] | {"columns": [_column(entry) for entry in content["schema"]["columns"]]}
-    members = [_member(entry, schema["constants"].shape[1]) for entry in content["members"]]
+    entries, divisor = content["members"], content["divisor"]
     if content["offset"] is None:
-        require((content["divisor"], content["link"]) == (len(members), "identity"), "divisor")
+        require((divisor, content["link"]) == (len(entries), "identity"), "divisor")
         kind, own = "density" if content["target"]["task"] == "density" else "forest", {}
-    else:
-        kind, own = "boosted", {"offset": content["offset"], "chains": content["divisor"], "link": content["link"]}
+    else:  # It averaged a chain of rounds for each shard, and each of those had a tree for each class.
+        require(type(divisor) is int and divisor > 0, "divisor")
+        size = divisor * (len(content["offset"]) - (content["link"] == "logistic"))
+        kind, own = "boosted", {"offset": content["offset"], "link": content["link"], "round_size": size}
+        entries = [entry | {"values": entry["values"] / divisor} for entry in entries]
+    members = [_member(entry, schema["constants"].shape[1]) for entry in entries]
     attributes = dict(content["attributes"])
     if "_origin" in attributes:  # It did not say how bags were drawn, so each member counts as having seen all rows.
         attributes["_origin"] = {"tuple": [*attributes["_origin"]["tuple"], []]}

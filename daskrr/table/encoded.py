@@ -25,6 +25,10 @@ class Encoded:
     def __len__(self) -> int:
         return len(self.y)
 
+    @property
+    def total_weight(self) -> float:
+        return len(self) if self.weight is None else float(self.weight.sum())
+
     def arrays(self) -> list[np.ndarray]:
         return [array for array in (self.features, self.y, self.weight, self.rows) if array is not None]
 

@@ -36,6 +36,7 @@ class Sample:
     positions: np.ndarray
     #: Their targets in a few columns.
     target: np.ndarray
+    #: 0 for a row that is set aside.
     weight: np.ndarray
     #: The rows that make a uniform sample. The others are there for their rare class.
     uniform: np.ndarray
@@ -153,7 +154,9 @@ def _learn_columns(
             warnings.warn(f"Column {names[j]!r} is not used, {advice}", stacklevel=2)
     places = {j: own.places for j, own in levels.items() if own}
     folds = folds_of(sample.positions, [*quantities, *places.values()], has_copies)
-    outcomes = Outcomes(sample.target, sample.weight / sample.weight.mean(), folds, original, numbers)
+    seen = sample.weight > 0
+    weight = sample.weight / sample.weight[seen].mean()
+    outcomes = Outcomes(sample.target * seen[:, None], weight, folds, original & seen, numbers)
     sums = {}
     if any(own and len(own.chosen) > FLAG_LEVELS for j, own in levels.items() if j in further):
         bare = {j: TextCode(own.spellings, np.empty((0, 1))) for j, own in levels.items() if own}

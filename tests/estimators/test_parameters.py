@@ -174,12 +174,10 @@ def test_warm_start_gives_the_model_of_one_longer_fit(cls):
 @pytest.mark.parametrize(
     "name", [f"{a}{b}" for a in ("RandomForest", "ExtraTrees") for b in ("Regressor", "Classifier")]
 )
-def test_forests_have_scikit_learn_s_defaults_and_refuse_what_they_lack(name):
+def test_forests_have_scikit_learn_s_defaults_for_all_its_parameters(name):
     ours, theirs = getattr(daskrr, name)().get_params(), getattr(ensemble, name)().get_params()
-    assert set(theirs) - set(ours) == {"monotonic_cst"}
+    assert set(theirs) - set(ours) == set()
     assert all(ours[key] == theirs[key] for key in set(theirs) & set(ours))
-    with pytest.raises(TypeError, match="monotonic_cst"):
-        getattr(daskrr, name)(monotonic_cst=[1])
 
 
 @pytest.mark.parametrize("criterion", ["squared_error", "absolute_error", "poisson", "gini", "entropy"])

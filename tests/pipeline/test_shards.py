@@ -11,7 +11,7 @@ from daskrr.execution import checks
 from daskrr.execution.cluster import Cluster
 from daskrr.execution.runner import fetch
 from daskrr.pipeline.parts import Data, open_parts
-from daskrr.pipeline.shards import count_shards, deal
+from daskrr.pipeline.shards import count_shards, deal, row_bytes
 from daskrr.pipeline.survey import Encoding, survey
 from tests.family import small
 from tests.pipeline.tables import SMALL_SHARDS, assert_left_clean, lazy, numbers, shuffling
@@ -27,7 +27,7 @@ def dealt(client, X, y, task):
     with closing(Cluster(client)) as runner:
         parts = open_parts(runner, Data(lazy(X, 7), y), task)
         found = survey(parts, Encoding(task), "robust")
-        shards = deal(parts, found, count_shards(found, 10_000), clips=True).shards
+        shards = deal(parts, found, count_shards(found.n_rows, row_bytes(found), 10_000), clips=True).shards
         return fetch(runner, "rows", lambda shard: shard.data, [(shard,) for shard in shards])
 
 

@@ -133,7 +133,7 @@ def test_trees_of_one_leaf_and_of_more_than_16_bits_of_leaves_come_back(again, r
 @pytest.mark.parametrize(
     ("kind", "estimator", "own_fields"),
     [
-        ("boosted", "RandomRotationBoostingClassifier", {"offset": np.zeros(3), "link": "softmax"}),
+        ("boosted", "RandomRotationBoostingClassifier", {"offset": np.zeros(3), "link": "logistic"}),
         ("boosted", "RandomRotationClassifier", {"offset": np.zeros(3), "link": "softmax"}),
         ("density", "RandomRotationClassifier", {}),
         ("forest", "RandomRotationBoostingClassifier", {}),

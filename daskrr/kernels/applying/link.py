@@ -38,10 +38,18 @@ def take_logarithms(values: F64) -> None:
         values[i] = log(values[i])
 
 
+def exponential(values: np.ndarray) -> np.ndarray:
+    exponentiate(found := np.array(values, np.float64, order="C"))
+    return found
+
+
+def logarithm(values: np.ndarray) -> np.ndarray:
+    take_logarithms(found := np.array(values, np.float64, order="C"))
+    return found
+
+
 def logistic(scores: np.ndarray) -> np.ndarray:
-    odds_against = np.negative(scores, order="C")
-    exponentiate(odds_against)
-    return 1 / (1 + odds_against)
+    return 1 / (1 + exponential(-scores))
 
 
 def softmax(scores: np.ndarray, axis: int) -> np.ndarray:

@@ -24,7 +24,7 @@ SCRATCH = 4 * _LIST
 
 
 @inline
-def _walk_packed(block: I32, features: F32, width: int, rows: I32, count: int, scratch: I32) -> None:
+def walk_packed(block: I32, features: F32, width: int, rows: I32, count: int, scratch: I32) -> None:
     """Leave twice each row's leaf, or one more, at the start of `scratch`."""
     words, axes = array_of(block, packing.SPLITS, np.int32), array_of(block, packing.AXES, np.int32)
     nodes, moving, left_over = scratch, tail(scratch, _LIST), tail(scratch, 2 * _LIST)
@@ -47,7 +47,7 @@ def _walk_packed(block: I32, features: F32, width: int, rows: I32, count: int, s
 
 
 @inline
-def _spread_out(block: I32, tree: I32) -> None:
+def spread_out(block: I32, tree: I32) -> None:
     """Give leaves the form of splits, so that a step down needs no test, and put each node beside its sibling.
 
     A node is a threshold, and a word with its left child's place above its axis. The children at the packed places
@@ -90,8 +90,8 @@ def _take_four(features: F32, starts: I32, nodes: I32, which: I32) -> tuple[Four
 
 
 @inline
-def _walk_spread(block: I32, tree: I32, features: F32, width: int, rows: I32, count: int, scratch: I32) -> None:
-    """As `_walk_packed`. Eight rows go down side by side, as each step waits for the one before."""
+def walk_spread(block: I32, tree: I32, features: F32, width: int, rows: I32, count: int, scratch: I32) -> None:
+    """As `walk_packed`. Eight rows go down side by side, as each step waits for the one before."""
     root, shift = len(array_of(block, packing.SPLITS, np.int32)), (np.int64(block[packing.SHIFT]) - 2) & 31
     nodes, moving, left_over, starts = scratch, tail(scratch, _LIST), tail(scratch, 2 * _LIST), tail(scratch, 3 * _LIST)
     for i in range(count):
@@ -132,14 +132,14 @@ def traverse(
         size, tree = len(array_of(block, packing.SPLITS, np.int32)), tail(scratch, SCRATCH)
         spread = 0 < 2 * size < len(tree) and not len(array_of(block, packing.AXES, np.int32))
         if spread:
-            _spread_out(block, tree)
+            spread_out(block, tree)
         for start in range(0, len(rows), BATCH_ROWS):
             batch, count = tail(rows, start), min(BATCH_ROWS, len(rows) - start)
             project_rows(features, width, batch, count, columns, loadings, tail(features, own), width)
             if spread:
-                _walk_spread(block, tree, features, width, batch, count, scratch)
+                walk_spread(block, tree, features, width, batch, count, scratch)
             else:
-                _walk_packed(block, features, width, batch, count, scratch)
+                walk_packed(block, features, width, batch, count, scratch)
             if not outputs:
                 for i in range(count):
                     leaves[batch[i] * n_members + member] = (

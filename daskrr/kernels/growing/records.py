@@ -51,6 +51,10 @@ class SplitRules(NamedTuple):
     refine_above: float
     #: How far a threshold may lie from the middle of its gap, from 0 (not at all) to 1 (anywhere).
     jitter: float
+    #: For boosting, whose later trees mend a rough split: best-first growth may go by sampled and rounded gains,
+    #: `min_weight` holds only for the rows that are scored, and this weight is added to each side in a gain.
+    rough: bool = False
+    penalty: float = 0.0
 
 
 class AxisSubsets(NamedTuple):

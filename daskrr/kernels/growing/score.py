@@ -75,16 +75,19 @@ def _count_left(lanes: Lanes, batch: Batch, start: int, stop: int, thresholds: T
 
 
 @inline
-def _score_rounded(batch: Batch, node: Node, rounding: Rounding, lanes: Lanes, thresholds: Tile) -> Tile:
+def _score_rounded(
+    rules: SplitRules, batch: Batch, node: Node, rounding: Rounding, lanes: Lanes, thresholds: Tile
+) -> Tile:
     """As `score`, with the mass and the weight in one integer a lane, so that one pass sums both."""
-    words, total, least = as_tile(0), 0, np.float32(node.least)
+    words, total, least = as_tile(0), 0, np.float32(max(node.least, rules.min_weight))
     for i in range(node.size):
         word = batch.words[lanes.picks[i]]
         words, total = add_word_where_gt(words, _place(lanes, batch, i), thresholds, recast(word)), total + word
     masses, right = split_words(words, np.int32(rounding.bits))
     mass, weight = np.float32(total >> rounding.bits), np.float32(total & ((1 << rounding.bits) - 1))
     excess, product = masses * weight - right * mass, right * (weight - right)
-    gain = excess * excess / product * (np.float32(rounding.square) / weight) + LEAST_GAIN
+    damped = product + np.float32(rules.penalty) * weight
+    gain = excess * excess / damped * (np.float32(rounding.square) / weight) + LEAST_GAIN
     return where_le(least * max(weight - least, least), product, gain, 0)
 
 
@@ -110,7 +113,7 @@ def score(
 ) -> Tile:
     """Each lane's decrease in weighted impurity, or 0 where its split is not allowed."""
     if rounding.bits:
-        return _score_rounded(batch, node, rounding, lanes, thresholds)
+        return _score_rounded(rules, batch, node, rounding, lanes, thresholds)
     based, start, left = not lanes.spread, 0, as_tile(0)
     for group in range(node.groups + (rows.outputs > 0)):  # After the outputs' masses comes the weight.
         stop, is_mass = node.size if rows.outputs else batch.ends[group], group < rows.outputs
@@ -141,7 +144,7 @@ def score(
         for group in range(node.groups):
             excess = load_tile(batch.sums, group * LANES) - left * batch.shares[group]
             gain = gain + excess * excess
-        gain = gain / (left * right) * total
+        gain = gain / (left * right + np.float32(rules.penalty) * total) * total
 
     gain = where_le(LEAST_GAIN, gain, gain, LEAST_GAIN)
     if rules.min_weight > 0:

@@ -25,7 +25,7 @@ _MOST_SCORED = 6144
 def find_split(
     rows: TrainingRows, rules: SplitRules, subsets: AxisSubsets, batch: Batch, order: I32, size: int, bits: int
 ) -> tuple[int, np.float32, np.float32, int]:
-    """A split, whose axis is -1 only if the node is pure or has no allowed split; and the `bits` for its children.
+    """A split, and the `bits` for its children. The axis is -1 if the node is pure, or no allowed split was found.
 
     A quick node's children use its words, and so need no batch of their own. `bits` is then that of its rounding.
     It is `UNSAMPLED` for a node that must be scored on all its rows.
@@ -43,7 +43,7 @@ def find_split(
     if bits <= 0:
         count = size if bits == UNSAMPLED else min(size, rules.sample_rows)
         node, picks = collect(rows, batch, order, size, count, rules.min_leaf), batch.rows
-        in_floats = exact_gain or rules.min_weight > 0 or rules.count_rows or rules.entropy
+        in_floats = ((exact_gain or rules.min_weight > 0) and not rules.rough) or rules.count_rows or rules.entropy
         rounding = UNROUNDED if in_floats else round_masses(rows, batch, node)
         tries = _tries(rules, batch, node, size)
     for _ in range(min(3, len(order) + 1)):  # Three tries. LLVM would copy the search for each, if it knew.
@@ -54,8 +54,10 @@ def find_split(
         return axis, threshold, gain, rounding.bits
     if axis < 0 and rules.quick_rows and rules.min_leaf > 1 and size < 3 * rules.min_leaf:  # Few splits are allowed.
         return axis, threshold, gain, 0
-    if axis >= 0 and (rules.uniform or gain < rules.refine_above * node.impurity):
-        return axis, threshold, gain, 0
+    if (axis < 0 and rules.rough and node.size == size) or (
+        axis >= 0 and (rules.uniform or gain < rules.refine_above * node.impurity)
+    ):
+        return axis, threshold, gain * np.float32(size / node.size), 0
 
     if node.size < size or bits > 0:
         node, rounding = collect(rows, batch, order, size, size, rules.min_leaf), UNROUNDED

@@ -1,0 +1,1 @@
+"""The passes over rows that boosting makes in each stage."""

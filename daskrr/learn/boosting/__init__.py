@@ -1,0 +1,1 @@
+"""Gradient boosting, in stages of members that are grown side by side."""
