@@ -148,7 +148,7 @@ class RandomRotationBoostingRegressor(Regressor, Boosting):
         What each tree's step is multiplied by. "auto" is 0.1, or lower where a trial fit chooses the rounds.
     subsample : float or "auto", default="auto"
         Each row's chance to take part in choosing a tree's splits. All rows set its leaf values. "auto" is 0.7, or on a
-        large table draws 100 × √rows. A tree draws from one shard.
+        large table draws 100 × √rows. It draws from one shard, or from a few small ones.
     rotation : {"guided", "haar", "none"}, default="guided"
         "guided" adds to the columns eight mixtures of them that lean toward the directions in which the target changes.
         "haar" is a uniform rotation, the published method. "none" keeps the columns.
@@ -260,7 +260,7 @@ class RandomRotationBoostingClassifier(Classifier, Boosting):
         What each tree's step is multiplied by. "auto" is 0.1, or lower where a trial fit chooses the rounds.
     subsample : float or "auto", default="auto"
         Each row's chance to take part in choosing a tree's splits. All rows set its leaf values. "auto" is 0.7, or on a
-        large table draws 100 × √rows. A tree draws from one shard.
+        large table draws 100 × √rows. It draws from one shard, or from a few small ones.
     rotation : {"guided", "haar", "none"}, default="guided"
         "guided" adds to the columns eight mixtures of them that lean toward the directions in which the target changes.
         "haar" is a uniform rotation, the published method. "none" keeps the columns.

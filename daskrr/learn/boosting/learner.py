@@ -49,6 +49,8 @@ _LEVEL_LENGTH, _LEVEL_SHARE, _LEVEL_TOLERANCE = 2.0, 0.1, 0.004
 #: These go with the root of the table's rows: a tree's leaves, within bounds, and the rows that it draws.
 _LEAVES_BY_ROOT, _LEAVES = 1 / 3, (31, 256)
 _DRAWN_BY_ROOT, _LARGEST_SUBSAMPLE = 100, 0.7
+#: It draws from several shards if one has too few rows, and if their features and terms take at most so many bytes.
+_DRAWN_BYTES = 24_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -171,9 +173,13 @@ class BoostingLearner(Learner):
         loss = make_loss(self.loss, self.level, self.penalty, table.target.n_classes)
         loss = loss.fitted(sample.y.reshape(-1), sample.weight, table.totals)
         rate = self.learning_rate or round(_RATE_BY_ROOT * math.sqrt(plan.pilot.length), 4) or _USUAL_RATE
-        leaves = plan.pilot.leaves or int(np.clip(_LEAVES_BY_ROOT * root, *_LEAVES))
-        subsample = self.subsample or min(_LARGEST_SUBSAMPLE, _DRAWN_BY_ROOT * root / table.sizes[0])
-        return RoundPlan(plan, loss, rate, leaves if self.auto_leaves else self.trees.max_leaf_nodes, subsample, aside)
+        suited = plan.pilot.leaves or int(np.clip(_LEAVES_BY_ROOT * root, *_LEAVES))
+        leaves = suited if self.auto_leaves else self.trees.max_leaf_nodes
+        wanted = self.subsample * plan.table_rows if self.subsample else _DRAWN_BY_ROOT * root
+        share, size = self.subsample or _LARGEST_SUBSAMPLE, table.sizes[0]
+        most = _DRAWN_BYTES // (size * (4 * plan.width + 8 * len(loss.start)))
+        shards = max(1, min(math.ceil(wanted / (share * size)), most, plan.n_shards))
+        return RoundPlan(plan, loss, rate, leaves, min(share, wanted / (shards * size)), shards, aside)
 
 
 def _bare_model(table: TrainingSet, rounds: RoundPlan) -> BoostedModel:

@@ -18,8 +18,9 @@ class RoundPlan:
     rate: float
     #: The most leaves of a tree; None for no limit.
     leaves: int | None
-    #: The share of its shard that a tree draws.
+    #: A tree draws this share of the rows of so many shards.
     subsample: float
+    drawn_shards: int
     #: The rows that take no part.
     aside: Aside
 
@@ -27,6 +28,10 @@ class RoundPlan:
     def width(self) -> int:
         """The members in a stage: a power of two, which shares out evenly among threads."""
         return min(1 << (max(int(_STAGE_RATE / self.rate), 1).bit_length() - 1), _WIDEST_STAGE)
+
+    def shards_of(self, index: int) -> list[int]:
+        """Those that this round's tree draws from."""
+        return [(index * self.drawn_shards + own) % self.plan.n_shards for own in range(self.drawn_shards)]
 
     def whole_stages(self, count: int) -> int:
         """So many rounds, and the rest of their last stage."""

@@ -56,11 +56,14 @@ class Stages:
         shards, scores, new = self.shards, list(self.scores), numbers[len(given) :]
         alone = runner.client or len(shards) >= _SHARDS_A_THREAD * runner.threads
         outer, inner = (runner, ()) if alone else (SERIAL, (runner,))
-        steps, places = runner.put("steps", self.steps), sorted({index % len(shards) for index in new})
+        steps, places = runner.put("steps", self.steps), sorted({at for index in new for at in rounds.shards_of(index)})
         calls = [(shards[at], held, scores[at], steps, *inner) for at in places]
         for at, own in zip(places, outer.map("gradients", with_terms, calls), strict=True):
             scores[at] = own
-        calls = [(shards[index % len(shards)], held, scores[index % len(shards)], index) for index in new]
+        sources = {index: rounds.shards_of(index) for index in new}
+        calls = [
+            ([shards[at] for at in own], held, [scores[at] for at in own], index) for index, own in sources.items()
+        ]
         sprouts = fetch(runner, "fit", grow_sprout, calls, lost)
 
         trees = Group([*given, *(sprout.member for sprout in sprouts)], rounds.plan.width)

@@ -1,6 +1,7 @@
-"""A round's member: its splits from rows that are drawn from one shard, and then its leaves from all rows."""
+"""A round's member: its splits from rows that are drawn from a shard or a few, and then its leaves from all rows."""
 
 from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise, starmap
 
 import numpy as np
 
@@ -41,13 +42,13 @@ class Sprout:
     worker: str
 
 
-def grow_sprout(shard: Shard, rounds: RoundPlan, scores: Scores, index: int) -> Sprout:
+def grow_sprout(shards: list[Shard], rounds: RoundPlan, scores: list[Scores], index: int) -> Sprout:
     plan, seed = rounds.plan, rounds.plan.seed_for(index)
     style = plan.style_for(index)
     style, frame = replace(style, discount=style.discount * _DISCOUNT), draw_frame(plan, style, index, seed)
     with borrowed(plan) as scratch:
-        rows, unit = _draw(shard, rounds, scores, frame, index, scratch)
-        rules, subsets = _rules(rounds, style, rows, unit, len(shard)), axis_subsets(plan, style, frame, rows.width)
+        rows, unit = _draw(shards, rounds, scores, frame, index, scratch)
+        rules, subsets = _rules(rounds, style, rows, unit), axis_subsets(plan, style, frame, rows.width)
         used = scratch.numbers(rows.n_rows)
         splits = grow(rows, used, 0, rules, subsets, seed, scratch).splits if len(used) else NO_SPLITS
     values = np.zeros((len(splits) + 1, rounds.outputs), np.float32 if rounds.outputs > 1 else np.float64)
@@ -56,30 +57,36 @@ def grow_sprout(shard: Shard, rounds: RoundPlan, scores: Scores, index: int) -> 
 
 
 def _draw(
-    shard: Shard, rounds: RoundPlan, scores: Scores, frame: Frame, index: int, scratch: Scratch
+    shards: list[Shard], rounds: RoundPlan, scores: list[Scores], frame: Frame, index: int, scratch: Scratch
 ) -> tuple[TrainingRows, float]:
     """Rows are drawn by their hessians, so a few stand in for those that are classified surely and rightly.
 
     Also returns the hessian that a weight of 1 stands for.
     """
-    assert scores.terms is not None
-    features, f32, state = shard.data.features, np.float32, np.array([rounds.plan.seed_for(index, 5)])
-    (n, width), sizes = features.shape, scratch("sizes", len(features), f32)
-    if rounds.loss.kind == gradients.HUBER:  # Its hessians would hide the rows that are furthest off.
-        sizes[:] = scores.weight if len(scores.weight) else 1
-        total = float(sizes.sum(dtype=np.float64))
-    else:
-        total = set_sizes(scores.terms, rounds.loss.reach, sizes)
-    unit, drawn = max(total / (rounds.subsample * n * (1 - rounds.aside.share)), 1e-30), scratch("drawn", n)
-    count, mixing = draw_rows(state, sizes, unit, drawn), _mixing(rounds, index)
-    copy, weight = scratch("features", count * width, f32), scratch("counts", count, f32)
-    target = scratch("target", count, f32)
-    uneven = count and copy_drawn(drawn[:count], features, sizes, unit, scores.terms, mixing, copy, weight, target)
-    projected = frame.project(
-        copy.reshape(-1, width), scratch.numbers(count), scratch("projected", count * frame.extra, f32)
-    )
+    f32, width, ends = np.float32, rounds.plan.width, list(accumulate(map(len, shards), initial=0))
+    sizes = [scratch("sizes", ends[-1], f32)[start:stop] for start, stop in pairwise(ends)]
+    total = sum(_set_sizes(rounds, *own) for own in zip(scores, sizes, strict=True))
+    unit = max(total / (rounds.subsample * ends[-1] * (1 - rounds.aside.share)), 1e-30)
+    state, drawn, starts = np.array([rounds.plan.seed_for(index, 5)]), scratch("drawn", ends[-1] + 1), [0]
+    for own in sizes:
+        starts.append(starts[-1] + draw_rows(state, own, unit, drawn[starts[-1] :]))
+
+    n, mixing, uneven = starts[-1], _mixing(rounds, index), False
+    copy, weight = scratch("features", n * width, f32).reshape(n, width), scratch("counts", n, f32)
+    target = scratch("target", n, f32)
+    for shard, held, size, at in zip(shards, scores, sizes, starmap(slice, pairwise(starts)), strict=True):
+        source = shard.data.features, size, unit, held.terms, mixing
+        uneven |= copy_drawn(drawn[at], *source, copy[at], weight[at], target[at])
+    projected = frame.project(copy, scratch.numbers(n), scratch("projected", n * frame.extra, f32))
     weight = weight if uneven else NO_FLOATS
-    return TrainingRows(count, copy, width, projected, frame.extra, target, 1, NO_INTEGERS, weight), unit
+    return TrainingRows(n, copy, width, projected, frame.extra, target, 1, NO_INTEGERS, weight), unit
+
+
+def _set_sizes(rounds: RoundPlan, scores: Scores, sizes: np.ndarray) -> float:
+    if rounds.loss.kind != gradients.HUBER:
+        return float(set_sizes(scores.terms, rounds.loss.reach, sizes))
+    sizes[:] = scores.weight if len(scores.weight) else 1  # Its hessians would hide the rows that are furthest off.
+    return float(sizes.sum(dtype=np.float64))
 
 
 def _mixing(rounds: RoundPlan, index: int) -> np.ndarray:
@@ -89,9 +96,9 @@ def _mixing(rounds: RoundPlan, index: int) -> np.ndarray:
     return rounds.plan.rng_for(index, 6).random(rounds.outputs, np.float32) * 2 - 1
 
 
-def _rules(rounds: RoundPlan, style: Style, rows: TrainingRows, unit: float, shard_rows: int) -> SplitRules:
+def _rules(rounds: RoundPlan, style: Style, rows: TrainingRows, unit: float) -> SplitRules:
     plan, trees = rounds.plan, rounds.plan.trees
-    size, auto = plan.leaf_size(shard_rows), trees.min_samples_leaf == "auto"
+    size, auto = plan.leaf_size(plan.table_rows // plan.n_shards), trees.min_samples_leaf == "auto"
     least = 1 if auto else min(size, NO_LIMIT // 2)
     return SplitRules(
         max_depth=min(trees.max_depth or NO_LIMIT, NO_LIMIT),
