@@ -44,7 +44,7 @@ for leaves in grid["max_leaf_nodes"]:
     daskrr.plot.error_curve(boosting, ax=middle, label=f"{leaves} leaves")
     if leaves == search.best_params_["max_leaf_nodes"]:
         print(f"Boosting, {search.best_params_}: test MSE {mean_squared_error(y_test, boosting.predict(X_test)):.3f}")
-middle.set_title(f"Boosting, learning rate {boosting.learning_rate}")
+middle.set_title(f"Boosting, learning rate {boosting.learning_rate_}")
 middle.legend()
 
 rotations = daskrr.RandomRotationRegressor(members, random_state=0).fit(X_train, y_train)
