@@ -19,6 +19,7 @@ if TYPE_CHECKING:  # So that editors see them.
         RandomForestRegressor,
     )
     from daskrr.estimators.loading import load
+    from daskrr.estimators.quantile import RandomRotationQuantileRegressor
     from daskrr.estimators.rotation import RandomRotationClassifier, RandomRotationRegressor
     from daskrr.estimators.scores import evaluate
     from daskrr.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
@@ -37,6 +38,7 @@ _HOMES = {
     "DecisionTreeRegressor": "estimators.trees",
     "RandomRotationBoostingClassifier": "estimators.boosting",
     "RandomRotationBoostingRegressor": "estimators.boosting",
+    "RandomRotationQuantileRegressor": "estimators.quantile",
     "RandomRotationDensity": "estimators.density",
     "ModelFileError": "storage.archive",
     "evaluate": "estimators.scores",

@@ -88,7 +88,14 @@ def fit(
     with connected(place) as client:
         rows, held_out = request.rows(files), None
         roles = rows.roles
-        note(f"Task: {roles.task}" + (" (inferred; --task sets it)" if roles.target and not request.task else ""))
+        note(
+            f"Task: {roles.task}"
+            + (
+                " (inferred; --task sets it)"
+                if roles.target and not request.task and request.family != "quantile"
+                else ""
+            )
+        )
         estimator = request.estimator(roles.task, checkpoint)
         for requirement in requirements:
             check_score(requirement.score, estimator)
@@ -124,7 +131,8 @@ def train(
 
     # Early stopping would go by an eval_set, which would then no longer be held out.
     curve = {}
-    if watched and held_out and held_out.y is not None and not getattr(estimator, "early_stopping", False):
+    takes_one = estimator._kind in ("forest", "boosted") and not getattr(estimator, "early_stopping", False)
+    if watched and held_out and takes_one:
         curve = {"eval_set": (held_out.X, held_out.y, held_out.weight)} if held_out.y.dtype == rows.y.dtype else {}
     start = time.monotonic()
     estimator.fit(rows.X, rows.y, sample_weight=rows.weight, **curve)

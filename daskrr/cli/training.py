@@ -25,6 +25,7 @@ FAMILIES = {
     "extra-trees": "ExtraTrees",
     "tree": "DecisionTree",
     "boosting": "RandomRotationBoosting",
+    "quantile": "RandomRotationQuantile",
     "density": "RandomRotation",
 }
 _ENDINGS = {"regression": "Regressor", "classification": "Classifier", "density": "Density"}
@@ -44,13 +45,15 @@ class Request:
     def __post_init__(self) -> None:
         if self.family == "density" and (self.target is not None or self.task):
             raise click.UsageError("--model density takes no --target or --task. Leave a column out with --drop.")
+        if self.family == "quantile" and self.task == "classification":
+            raise click.UsageError("--model quantile is for regression.")
         if self.family != "density" and self.target is None:
             raise click.UsageError("Missing option '--target'.")
 
     def rows(self, data: "Dataset") -> "LabelledRows":
         from daskrr.cli.rows import training_rows
 
-        task = "density" if self.target is None else self.task
+        task = "density" if self.target is None else "regression" if self.family == "quantile" else self.task
         if task:
             self.estimator(task)  # A wrong parameter need not wait for a pass over the table.
         return training_rows(data, self.target, self.weight, self.drop, task)

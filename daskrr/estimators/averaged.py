@@ -67,11 +67,20 @@ class Averaged(Estimator):
             raise InputError(f"{name} needs exact search. Pass splitter='best'.")
         bootstrap = bool(given["oob_score"]) if bootstrap == "auto" else bootstrap
         balanced, spared = given.get("class_weight") == "balanced_subsample", 0.15 * bool(given["oob_score"])
-        bagging = Bagging(bootstrap, given["max_samples"], self._draws_by_weight, balanced, spared)
+        bagging = Bagging(
+            bootstrap,
+            given["max_samples"],
+            self._draws_by_weight,
+            balanced,
+            spared,
+            "classes" * given.get("calibrate", False),
+        )
         return ForestLearner(tree_parameters(given, bagging=bagging), given["n_estimators"])
 
     def _attributes(self, outcome: Outcome) -> dict[str, Any]:
         own = {"_origin": outcome.origin, "min_samples_leaf_": outcome.leaf_size}
+        if "rotation" not in self._fixed:
+            own["shrinkage_"] = outcome.chosen["shrinkage"]
         if outcome.out_of_bag is None:
             return own
         (prediction, y), classes = outcome.out_of_bag, outcome.model.target.classes

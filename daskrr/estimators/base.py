@@ -110,8 +110,8 @@ class Estimator(BaseEstimator):
         if not is_lazy(X):
             y, sample_weight = computed(y), computed(sample_weight)
         y = y if y is None or is_lazy(y) else as_array(y, "y")
-        if self._task == "classification" and y.ndim == 2 and y.shape[1] == 1:
-            message = "A column-vector y was passed when a 1d array was expected. It is read as one label for each row."
+        if y is not None and y.ndim == 2 and y.shape[1] == 1 and not self.__sklearn_tags__().target_tags.multi_output:
+            message = "A column-vector y was passed when a 1d array was expected. It is read as one value for each row."
             warnings.warn(message, DataConversionWarning, stacklevel=4)
         return Data(X, y, sample_weight)
 
@@ -291,7 +291,9 @@ class Classifier(ClassifierMixin, Estimator):
 
 def _are_sets(given: Any) -> bool:
     """As in LightGBM's `eval_set=[(X, y), (X_other, y_other)]`."""
-    return isinstance(given, list) and all(isinstance(own, tuple) and hasattr(own[0], "shape") for own in given)
+    return isinstance(given, list | tuple) and all(
+        isinstance(own, tuple) and own and getattr(own[0], "ndim", 0) == 2 for own in given
+    )
 
 
 def tree_parameters(given: dict[str, Any], **others: Any) -> TreeParameters:

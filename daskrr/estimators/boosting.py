@@ -2,14 +2,12 @@
 
 import math
 import os
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.exceptions import DataConversionWarning
 
 from daskrr.estimators.base import Classifier, Estimator, Regressor, tree_parameters
 from daskrr.estimators.members import likeliest, squeezed
@@ -84,9 +82,6 @@ class Boosting(Estimator):
         -------
         self
         """
-        if self._task == "regression" and getattr(y, "ndim", 1) == 2 and y.shape[1] == 1:
-            message = "A column-vector y was passed when a 1d array was expected. It is read as a single target."
-            warnings.warn(message, DataConversionWarning, stacklevel=2)
         checked("fit", {"callback": callback}, {"callback": (("a function of (rounds, loss)", callable), NONE)})
         return self._fit(X, y, sample_weight, eval_set, callback=callback, has_eval_set=eval_set is not None)
 

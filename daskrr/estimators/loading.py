@@ -3,14 +3,16 @@
 import os
 from typing import Any
 
-from daskrr.estimators import boosting, density, forests, rotation, trees
+from daskrr.estimators import boosting, density, forests, quantile, rotation, trees
 from daskrr.estimators.state import attributes_in
 from daskrr.storage.atomic import StorageOptions
 from daskrr.storage.model_file import read_model, unloadable
 
 #: The estimators that a file may name.
 _ESTIMATORS = {
-    name: getattr(module, name) for module in (boosting, density, forests, rotation, trees) for name in module.__all__
+    name: getattr(module, name)
+    for module in (boosting, density, forests, quantile, rotation, trees)
+    for name in module.__all__
 }
 
 

@@ -61,9 +61,9 @@ def _are_weights(value: Any) -> bool:
 
 
 def _are_signs(value: Any) -> bool:
-    if isinstance(value, Mapping) and not all(isinstance(key, str) or _is(key, Integral) for key in value):
+    if hasattr(value, "items") and not all(isinstance(key, str) or _is(key, Integral) for key in dict(value)):
         return False
-    signs = value.values() if isinstance(value, Mapping) else value if isinstance(value, Collection) else [None]
+    signs = dict(value).values() if hasattr(value, "items") else value if isinstance(value, Collection) else [None]
     return all(_is(sign, Real) and sign in (-1, 0, 1) for sign in signs)
 
 
@@ -99,6 +99,7 @@ RULES: dict[str, tuple[Rule, ...]] = {
     ),
     "monotonic_cst": (("a list of 1, 0 or -1 for each column, a dict of those by name or position", _are_signs), NONE),
     "warm_start": (FLAG,),
+    "calibrate": (FLAG,),
     "shard_size": (("a number of bytes or a text such as '128MB', of at least 1 kB", _is_size),),
     "checkpoint": (("a folder or URL", lambda value: isinstance(value, str | os.PathLike) and value != ""), NONE),
     "n_jobs": (("an integer other than 0", lambda value: _is(value, Integral) and value != 0), NONE),

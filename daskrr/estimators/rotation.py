@@ -29,7 +29,7 @@ class RandomRotationRegressor(AveragedRegressor, Ensemble):
         The fewest rows that a node needs to be split. A float is a share of the rows.
     min_samples_leaf : int, float or "auto", default="auto"
         The fewest rows in a leaf. A float is a share of the rows. "auto" keeps a member under about 100,000 leaves, and
-        under "guided" rotations lets a pilot choose larger leaves.
+        under "guided" rotations lets a pilot choose larger leaves, and shrink them toward their parents.
     min_weight_fraction_leaf : float, default=0.0
         The least share of all weight in a leaf.
     max_features : int, float, "auto", "sqrt", "log2" or None, default="auto"
@@ -73,6 +73,8 @@ class RandomRotationRegressor(AveragedRegressor, Ensemble):
         Each column's share of the decrease in impurity, and its spread over members.
     min_samples_leaf_ : int
         The leaf size that was used.
+    shrinkage_ : float
+        Each step down a tree was multiplied by rows / (rows + `shrinkage_`), for the rows of its node.
     eval_curve_ : ndarray
         With an `eval_set`: its mean squared error after each member.
     oob_score_, oob_prediction_
@@ -121,7 +123,7 @@ class RandomRotationClassifier(AveragedClassifier, Ensemble):
         The fewest rows that a node needs to be split. A float is a share of the rows.
     min_samples_leaf : int, float or "auto", default="auto"
         The fewest rows in a leaf. A float is a share of the rows. "auto" keeps a member under about 100,000 leaves, and
-        under "guided" rotations lets a pilot choose larger leaves.
+        under "guided" rotations lets a pilot choose larger leaves, and shrink them toward their parents.
     min_weight_fraction_leaf : float, default=0.0
         The least share of all weight in a leaf.
     max_features : int, float, "auto", "sqrt", "log2" or None, default="auto"
@@ -139,6 +141,9 @@ class RandomRotationClassifier(AveragedClassifier, Ensemble):
         The rows that a member draws: a count, or a share of the table.
     oob_score : bool or callable, default=False
         Score each row by the members that did not draw it: by R² or accuracy, or by a function of `(y, prediction)`.
+    calibrate : bool, default=True
+        Map the members' mean to probabilities that are right on rows which a third of the members leave out. They are
+        then never 0 or 1. False gives the plain mean, of members that see all rows.
     class_weight : dict, "balanced" or "balanced_subsample", optional
         Multiplies each row's weight by that of its class.
     monotonic_cst : list or dict, optional
@@ -167,6 +172,8 @@ class RandomRotationClassifier(AveragedClassifier, Ensemble):
         Each column's share of the decrease in impurity, and its spread over members.
     min_samples_leaf_ : int
         The leaf size that was used.
+    shrinkage_ : float
+        Each step down a tree was multiplied by rows / (rows + `shrinkage_`), for the rows of its node.
     eval_curve_ : ndarray
         With an `eval_set`: its Brier score after each member.
     oob_score_, oob_decision_function_
@@ -193,3 +200,4 @@ class RandomRotationClassifier(AveragedClassifier, Ensemble):
     min_samples_leaf: float | str = "auto"
     max_features: float | str | None = "auto"
     bootstrap: bool | str = "auto"
+    calibrate: bool = True

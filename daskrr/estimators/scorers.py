@@ -1,5 +1,6 @@
 """scikit-learn's scorers, on predictions that have already been made."""
 
+import inspect
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,12 +19,18 @@ def is_scorer(value: Any) -> bool:
     return callable(value) or (isinstance(value, str) and value in get_scorer_names())
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Scorer:
     """A `learn.boosting.curves.Scoring`. The scorer's `X` is each row's place, which its estimator understands."""
 
     scoring: Any
     task: Task
+
+    def __repr__(self) -> str:
+        """It tells a checkpoint's fits apart, so it goes by a function's code."""
+        from dask.tokenize import tokenize
+
+        return str(tokenize(self.scoring))
 
     @property
     def name(self) -> str:
@@ -33,11 +40,21 @@ class Scorer:
         classes, known = model.target.classes, np.flatnonzero((rows.y >= 0) | (self.task == "regression"))
         estimator = (_Regressor if classes is None else _Classifier)(model, scores)
         y = rows.y[:, 0] if classes is None else classes[rows.y[known]]
-        weight = {} if rows.weight is None else {"sample_weight": rows.weight[known]}
+        scorer = get_scorer(self.scoring)
+        takes_weight = "sample_weight" in inspect.signature(scorer).parameters
+        weight = {"sample_weight": rows.weight[known]} if takes_weight and rows.weight is not None else {}
         try:
-            return float(get_scorer(self.scoring)(estimator, known[:, None], y, **weight))
+            if np.isnan(score := float(scorer(estimator, known[:, None], y, **weight))):
+                raise ValueError("it is NaN")
         except (ValueError, AttributeError, TypeError) as error:
-            raise InputError(f"scoring={self.name!r} fails on the held-out rows: {error}") from error
+            absent = [] if classes is None else np.setdiff1d(classes, y).tolist()
+            hint = (
+                f" They lack the class {absent[0]!r}: pass an eval_set that has it, or scoring='loss'."
+                if absent
+                else ""
+            )
+            raise InputError(f"scoring={self.name!r} fails on the held-out rows ({error}).{hint}") from error
+        return score
 
 
 class _Made(BaseEstimator):

@@ -15,6 +15,7 @@ SCORES: dict[Task, tuple[str, ...]] = {
     "classification": ("accuracy", "log_loss", "brier", "roc_auc", "average_precision"),
     "density": ("log_likelihood",),
 }
+_QUANTILES = [0.05, 0.5, 0.95]
 #: The scores for which less is better.
 LOSSES = ("rmse", "mae", "log_loss", "brier", "deviance", "pinball_loss")
 
@@ -22,7 +23,7 @@ LOSSES = ("rmse", "mae", "log_loss", "brier", "deviance", "pinball_loss")
 def score_names(estimator: Any) -> tuple[str, ...]:
     """Those that `evaluate` gives for this estimator, fitted or not."""
     own = {"quantile": ("pinball_loss", "coverage")} | dict.fromkeys((*POWERS, "tweedie"), ("deviance",))
-    return (*SCORES[estimator._task], *own.get(getattr(estimator, "loss", ""), ()))
+    return (*SCORES[estimator._task], *own.get(getattr(estimator, "loss", estimator._kind), ()))
 
 
 def evaluate(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> dict[str, float]:
@@ -43,7 +44,8 @@ def evaluate(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> di
         `brier`, `roc_auc` and `average_precision`. With two classes the last three are for the second class;
         with more, `brier` is summed over classes, and the last two are means of each class against the rest.
         Boosting adds what suits its loss: `deviance`; or `pinball_loss` and `coverage`, the share of targets at or
-        below the quantile. Density: the mean `log_likelihood`. A score that the rows leave undefined is NaN.
+        below the quantile. A quantile forest adds the `coverage` of its 90% interval, and the mean `pinball_loss` of
+        its ends and its median. Density: the mean `log_likelihood`. A score that the rows leave undefined is NaN.
 
     Examples
     --------
@@ -57,12 +59,15 @@ def evaluate(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> di
     if y is None and target.task != "density":
         raise InputError("evaluate needs y, the true targets or labels.")
     method = {"regression": "predict", "classification": "predict_proba", "density": "score_samples"}[target.task]
-    predicted = np.asarray(computed(getattr(model, method)(X)))
+    options = {"quantiles": _QUANTILES} if model._kind == "quantile" else {}
+    predicted = np.asarray(computed(getattr(model, method)(X, **options)))
     targets = _targets(target.task, len(predicted), y, sample_weight)
     predicted = predicted if targets.kept is None else predicted[targets.kept]
     if target.task == "regression":
+        given, predicted = predicted, predicted[:, 1] if model._kind == "quantile" else predicted
         scores = _regression(targets.values, predicted, targets.weight)
-        scores += _of_loss(model, targets.values[:, 0], predicted, targets.weight)
+        own = _of_interval if model._kind == "quantile" else _of_loss
+        scores += own(model, targets.values[:, 0], given, targets.weight)
     elif target.task == "classification":
         scores = _classification(target, _places(targets, target), predicted, targets.weight)
     else:
@@ -114,6 +119,12 @@ def _of_loss(model: Any, y: np.ndarray, predicted: np.ndarray, weight: np.ndarra
     power = POWERS.get(model.loss, model.power)
     undefined = y.min() < 0 or (y.min() == 0 and power == 2)
     return (np.nan if undefined else metrics.mean_tweedie_deviance(y, predicted, sample_weight=weight, power=power),)
+
+
+def _of_interval(model: Any, y: np.ndarray, predicted: np.ndarray, weight: np.ndarray | None) -> tuple[Any, ...]:
+    pairs = zip(predicted.T, _QUANTILES, strict=True)
+    pinball = np.mean([metrics.mean_pinball_loss(y, own, sample_weight=weight, alpha=level) for own, level in pairs])
+    return pinball, np.average((predicted[:, 0] <= y) & (y <= predicted[:, -1]), weights=weight)
 
 
 def _places(targets: Targets, target: Target) -> np.ndarray:

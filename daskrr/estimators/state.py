@@ -1,6 +1,6 @@
 """An estimator's parameters and fitted attributes, to and from what a model file can hold."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import astuple
 from itertools import groupby
 from typing import Any
@@ -25,7 +25,7 @@ def state_of(estimator: Any) -> Saved:
     attributes = {key: value for key, value in vars(estimator).items() if is_fitted(key) and key not in _NEVER_SAVED}
     if origin is not None:
         runs = [list(run) for _, run in groupby(origin.baggings, repr)]  # max_samples=1 equals max_samples=1.0.
-        attributes["_origin"] = origin.seed, origin.digest, [(len(run), *astuple(run[0])) for run in runs]
+        attributes["_origin"] = origin.seed, origin.digest, [(len(run), *astuple(run[0])) for run in runs], origin.terms
     return Saved(model, name, parameters, attributes)
 
 
@@ -34,9 +34,9 @@ def attributes_in(saved: Saved) -> dict[str, Any]:
     attributes = {key: value for key, value in saved.attributes.items() if is_fitted(key)}
     size = len(saved.model.members)
     if "_origin" in saved.attributes:
-        seed, digest, runs = saved.attributes["_origin"]
+        seed, digest, runs, terms = saved.attributes["_origin"]
         baggings = [own for count, *fields in runs for own in [Bagging(*fields)] * min(count, size)]
-        attributes["_origin"] = Origin(int(seed), str(digest), (*baggings, *[Bagging()] * size)[:size])
+        attributes["_origin"] = Origin(int(seed), str(digest), (*baggings, *[Bagging()] * size)[:size], dict(terms))
     return attributes
 
 
@@ -50,8 +50,8 @@ def _stand_in(name: str, value: Any, origin: Origin | None) -> Any:
         return True
     if name == "scoring" and callable(value):
         return "loss"
-    if name == "monotonic_cst" and not isinstance(value, Mapping | None):
-        return list(value)
+    if name == "monotonic_cst" and value is not None:
+        return dict(value.items()) if hasattr(value, "items") else list(value)
     if isinstance(value, np.random.RandomState):
         return origin.seed if origin else None
     if name == "categorical_features" and isinstance(value, Iterable) and not isinstance(value, np.ndarray | tuple):

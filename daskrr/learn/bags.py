@@ -25,6 +25,8 @@ class Bagging:
     balanced: bool = False
     #: The share of rows that sit out a draw by weight. With none, a heavy row would never be out of bag.
     spared: float = 0.0
+    #: What some members leave a fold of the rows out for, as a key of `learn.left_out.SCHEMES`; or nothing.
+    calibrates: str = ""
 
     def size(self, table_rows: int) -> int:
         """How many rows a member draws, if its shard has them."""

@@ -5,7 +5,7 @@ import numpy as np
 from daskrr.errors import InputError
 from daskrr.kernels.growing.records import AXIS, LEFT, RIGHT, SPLIT_FIELDS, THRESHOLD
 from daskrr.learn.bags import Bag
-from daskrr.learn.growing import class_tree
+from daskrr.learn.leaves import class_tree
 from daskrr.learn.plan import Plan, Style, as_rows
 from daskrr.learn.shard import Shard
 from daskrr.model.tree import Frame, Tree

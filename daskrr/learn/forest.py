@@ -9,8 +9,10 @@ import numpy as np
 from daskrr.execution.runner import Runner, worker_name
 from daskrr.kernels.growing.scratch import borrowed
 from daskrr.learn.bags import Bagging
+from daskrr.learn.calibration import calibrated, left_out_rows
 from daskrr.learn.cells import grow_in_cells, unseen_in_cells
 from daskrr.learn.learner import Grown, HeldOut, Learner, Members, TrainingSet
+from daskrr.learn.leaves import DENSE_CLASSES
 from daskrr.learn.members import fit_member
 from daskrr.learn.plan import PilotResult, Plan
 from daskrr.learn.rare import find_rare
@@ -20,6 +22,7 @@ from daskrr.model.folds import Sums, add_unseen, finish_unseen
 from daskrr.model.forest import ForestModel
 from daskrr.model.group import Group
 from daskrr.model.member import Member
+from daskrr.table.target import Target
 
 
 @dataclass(frozen=True)
@@ -31,12 +34,8 @@ class ForestLearner(Learner):
 
     def pilot(self, runner: Runner, table: TrainingSet, seed: int) -> PilotResult:
         """Rare values are looked for where a sample chose the leaf size, and nothing else limits a tree."""
-        found, trees = super().pilot(runner, table, seed), self.trees
-        limited = (
-            trees.max_depth or trees.max_leaf_nodes or trees.min_impurity_decrease or trees.min_weight_fraction_leaf
-        )
-        free = trees.rotation == "guided" and trees.min_samples_leaf == "auto" and not (limited or trees.exact)
-        if not free or len(table.sample) == sum(table.sizes):
+        found = super().pilot(runner, table, seed)
+        if not self.trees.free or len(table.sample) == sum(table.sizes):
             return found
         return replace(found, rare=find_rare(runner, table.shards, table.sample, table.target))
 
@@ -46,7 +45,21 @@ class ForestLearner(Learner):
             grow_in_cells(runner, table, plan, members, missing)
         else:
             self._grow_on_shards(runner, table, plan, members, missing)
-        return Grown(self.assemble(table, plan, tuple(members.done[index] for index in range(self.size))))
+        return Grown(
+            self.assemble(table, plan, tuple(members.done[index] for index in range(self.size))),
+            chosen={"shrinkage": plan.pilot.shrinkage},
+        )
+
+    def calibrate(
+        self, runner: Runner, table: TrainingSet, plan: Plan, model: Model, baggings: tuple[Bagging, ...]
+    ) -> Model:
+        if not self.trees.bagging.calibrates:
+            return model
+        return calibrated(model, table, left_out_rows(runner, table, plan, model, baggings))
+
+    def shrinks(self, target: Target) -> bool:
+        """A leaf that lists its classes would have to list all."""
+        return self.trees.free and target.n_classes <= DENSE_CLASSES and not self.trees.points
 
     def in_cells(self, plan: Plan) -> bool:
         return self.has_cells and plan.in_cells(self.trees.bagging)

@@ -3,18 +3,15 @@
 import numpy as np
 
 from daskrr.kernels.growing.grow import GrownTree, grow, make_subsets
-from daskrr.kernels.growing.leaves import leaf_means, leaf_shares
 from daskrr.kernels.growing.records import AxisSubsets, SplitRules, TrainingRows
 from daskrr.kernels.growing.scratch import Scratch
 from daskrr.kernels.vectors.tile import BLOCK
 from daskrr.learn.bags import Bag
 from daskrr.learn.plan import Plan, Style, as_rows
 from daskrr.learn.shard import Shard
-from daskrr.model.tree import NO_FLOATS, NO_INTEGERS, Frame, Tree
+from daskrr.model.tree import NO_FLOATS, Frame
 
 NO_LIMIT = 2**31 - 1
-#: With more classes than this, a leaf lists only those that it holds.
-_DENSE_CLASSES = 3
 #: On a wide table, every node sees the blocks of this many leading features, if they stand out.
 _FAVOURED_FEATURES = 12
 #: The factor on the gain of a feature under `monotonic_cst`. An early split on it would bound many leaves.
@@ -77,27 +74,3 @@ def axis_subsets(plan: Plan, style: Style, frame: Frame, width: int) -> AxisSubs
         blocks = set((leading[relevance[leading] > 4 * relevance.mean()] // BLOCK).tolist())
         favoured[: width // BLOCK] = [block in blocks for block in range(width // BLOCK)]
     return make_subsets(factors, favoured, style.blocks, plan.share(style))
-
-
-def set_leaves(shard: Shard, bag: Bag, grown: GrownTree) -> Tree:
-    """Give each leaf the weighted mean of its targets, or its classes' shares."""
-    n_leaves = len(grown.splits) + 1
-    weights = np.zeros(n_leaves)
-    if shard.classes <= _DENSE_CLASSES:
-        means, y = np.zeros((n_leaves, shard.classes or shard.data.y.shape[1])), shard.data.y
-        leaf_means(grown.leaf_of_row, weights[:0] if shard.classes else y, shard.labels, bag.weight, means, weights)
-        return Tree(grown.splits, means, weights.astype(np.float32))
-    most = min(len(bag.used), n_leaves * shard.classes)
-    starts, classes, shares = np.zeros(n_leaves + 1, np.int32), np.zeros(most, np.int32), np.zeros((most, 1))
-    leaf_shares(grown.leaf_of_row, bag.used, shard.labels, bag.weight, starts, classes, shares, weights)
-    return class_tree(grown.splits, weights, shard.classes, starts, classes[: starts[-1]], shares[: starts[-1]])
-
-
-def class_tree(
-    splits: np.ndarray, weights: np.ndarray, n_classes: int, starts: np.ndarray, classes: np.ndarray, shares: np.ndarray
-) -> Tree:
-    if n_classes > _DENSE_CLASSES:
-        return Tree(splits, shares.copy(), weights.astype(np.float32), starts, classes.copy())
-    values = np.zeros((len(weights), n_classes))
-    values[np.repeat(np.arange(len(weights)), np.diff(starts)), classes] = shares[:, 0]
-    return Tree(splits, values, weights.astype(np.float32), NO_INTEGERS, NO_INTEGERS)

@@ -2,16 +2,18 @@
 
 import numpy as np
 
-from daskrr.kernels.growing.leaves import axis_gains, credit_features
+from daskrr.kernels.growing.leaves import Chance, axis_gains, credit_features
 from daskrr.model.tree import Frame, Tree
 
+_NO_CHANCE = Chance(0.0, 0.0, 0.0)
 
-def tree_gains(tree: Tree, classes: int, entropy: bool, n_axes: int) -> np.ndarray:
+
+def tree_gains(tree: Tree, classes: int, entropy: bool, n_axes: int, chance: Chance = _NO_CHANCE) -> np.ndarray:
     """The decrease in weighted impurity on each axis."""
     n_splits, gains = len(tree.splits), np.zeros(n_axes)
-    slots, stack = np.empty(2 * n_splits, np.int32), np.empty((n_splits + 2, 1 + (classes or tree.values.shape[1])))
+    slots, stack = np.empty(2 * n_splits, np.int32), np.empty((n_splits + 2, 2 + (classes or tree.values.shape[1])))
     weights = tree.weights.astype(np.float64)
-    axis_gains(tree.splits, tree.values, tree.starts, tree.classes, weights, entropy, slots, stack, gains)
+    axis_gains(tree.splits, tree.values, tree.starts, tree.classes, weights, entropy, chance, slots, stack, gains)
     return gains
 
 

@@ -9,12 +9,13 @@ import numpy as np
 
 from daskrr.errors import InputError
 from daskrr.execution.runner import Handle, Runner, fetch
+from daskrr.learn.bags import Bagging
 from daskrr.learn.frames import MAX_HAAR_FEATURES
 from daskrr.learn.monotonic import cycles_of, feature_signs
 from daskrr.learn.pilot import run_pilot
 from daskrr.learn.plan import PilotResult, Plan, TreeParameters
 from daskrr.learn.shard import make_shard
-from daskrr.learn.trials import PilotSample
+from daskrr.learn.trials import SHRINKING, SIZES_ALONE, PilotSample
 from daskrr.model.base import Model
 from daskrr.model.member import Member
 from daskrr.table.aside import Aside
@@ -46,6 +47,8 @@ class TrainingSet:
     totals: np.ndarray
     weighted: bool
     uneven: bool
+    #: The rows of the smallest class, or all rows.
+    rarest_rows: int
     #: Rows that are in the shards, but not in the sample.
     aside: Aside
 
@@ -63,6 +66,7 @@ class TrainingSet:
             len(self.sizes),
             self.totals,
             self.uneven,
+            self.rarest_rows,
             signs,
         )
 
@@ -136,6 +140,11 @@ class Learner(ABC):
     def scaling(self) -> Scaling:
         return self.trees.scaling
 
+    @property
+    def terms(self) -> dict[str, str]:
+        """The parameters that hold only if a warm start's earlier members were grown under them too."""
+        return {"monotonic_cst": repr(self.trees.monotonic_cst)} if self.trees.monotonic_cst else {}
+
     def error_name(self, classes: bool) -> str:
         """What its curves show."""
         return "Brier score" if classes else "mean squared error"
@@ -169,6 +178,10 @@ class Learner(ABC):
         """Whether each member is one tree on the rows of all shards."""
         return False
 
+    def shrinks(self, target: Target) -> bool:
+        """Whether the pilot may choose to shrink the leaves."""
+        return False
+
     def member_seconds(self, table: TrainingSet) -> float:
         """A rough guess, which decides only how members are shared out among tasks."""
         return table.sizes[0] * (len(table.low) + 24) * 3e-9 * (20 if self.trees.exact else 1)
@@ -178,7 +191,11 @@ class Learner(ABC):
         plan, rows = table.plan(self.trees, seed), table.sample
         if self.trees.rotation == "none":
             return plan.pilot
-        sample = PilotSample(make_shard(rows, table.target.n_classes), table.target.reduced(rows.y, _PILOT_OUTPUTS))
+        sample = PilotSample(
+            make_shard(rows, table.target.n_classes),
+            table.target.reduced(rows.y, _PILOT_OUTPUTS),
+            SHRINKING if self.shrinks(table.target) else SIZES_ALONE,
+        )
         held = runner.put("sample", sample)
         return run_pilot(
             sample, plan, lambda function, calls: fetch(runner, "pilot", function, [(held, *call) for call in calls])
@@ -191,3 +208,9 @@ class Learner(ABC):
     @abstractmethod
     def grow(self, runner: Runner, table: TrainingSet, plan: Plan, members: Members, held_out: HeldOut | None) -> Grown:
         """Grow the members that are not done, and assemble the model. It is called again if the cluster is lost."""
+
+    def calibrate(
+        self, runner: Runner, table: TrainingSet, plan: Plan, model: Model, baggings: tuple[Bagging, ...]
+    ) -> Model:
+        """`baggings` has each member's, which a warm start may have changed."""
+        return model

@@ -5,21 +5,25 @@ from dataclasses import replace
 
 import numpy as np
 
+from daskrr.kernels.growing.leaves import Chance
 from daskrr.kernels.growing.scratch import Scratch
 from daskrr.learn.bags import Bag
 from daskrr.learn.exact import grow_exact
 from daskrr.learn.frames import draw_frame
-from daskrr.learn.growing import NO_LIMIT, grow_splits, set_leaves
+from daskrr.learn.growing import NO_LIMIT, grow_splits
 from daskrr.learn.importances import feature_gains, tree_gains
 from daskrr.learn.joining import Bottom, join
+from daskrr.learn.leaves import set_leaves, shrunk, with_points
 from daskrr.learn.monotonic import constrained
-from daskrr.learn.plan import Plan, as_rows
+from daskrr.learn.plan import Plan, Style, as_rows
 from daskrr.learn.shard import Shard
 from daskrr.model.group import Group
 from daskrr.model.member import Member, pack
 from daskrr.model.tree import Frame, Tree
 
 _ROUTED_CELLS = 1 << 20
+#: The best split of a node of noise gains about so many times its variance.
+_LUCKY_GAIN = 8.0
 
 
 def fit_member(shard: Shard, plan: Plan, index: int, scratch: Scratch) -> Member:
@@ -30,7 +34,7 @@ def fit_member(shard: Shard, plan: Plan, index: int, scratch: Scratch) -> Member
         tree, gains = grow_exact(shard, plan, style, frame, bag, seed if index else plan.seed)
         return _packed(frame, tree, feature_gains(frame, gains, plan.pilot.relevance), plan, classes=0)
     if not len(rare):
-        tree = set_leaves(shard, bag, grow_splits(shard, plan, style, frame, bag, seed, scratch))
+        tree = _grow(shard, plan, style, frame, bag, seed, scratch)
     else:
         cells = cell_of_row(router(Frame(), rare, plan.width), shard.data.features)[bag.used]
         plan = with_rows_counted(plan, len(shard))
@@ -40,8 +44,16 @@ def fit_member(shard: Shard, plan: Plan, index: int, scratch: Scratch) -> Member
     return finish_member(tree, frame, plan, shard.classes)
 
 
+def _grow(shard: Shard, plan: Plan, style: Style, frame: Frame, bag: Bag, seed: int, scratch: Scratch) -> Tree:
+    tree = set_leaves(shard, bag, grown := grow_splits(shard, plan, style, frame, bag, seed, scratch))
+    return with_points(tree, shard, bag, grown, plan.trees.points, seed) if plan.trees.points else tree
+
+
 def finish_member(tree: Tree, frame: Frame, plan: Plan, classes: int) -> Member:
-    gains = tree_gains(tree, classes, plan.trees.entropy, plan.width + frame.extra)
+    noise, unit = plan.pilot.noise, float(tree.weights.sum(dtype=np.float64)) / plan.bag_size
+    chance = Chance(0.0 if noise is None else _LUCKY_GAIN, (noise or 0) * (plan.trees.points or 1), unit)
+    gains = tree_gains(tree, classes, plan.trees.entropy, plan.width + frame.extra, chance)
+    tree = shrunk(tree, plan.pilot.shrinkage * unit) if plan.pilot.shrinkage else tree
     return _packed(frame, tree, feature_gains(frame, gains, plan.pilot.relevance), plan, classes)
 
 
@@ -89,7 +101,7 @@ def grow_bottom(
     if limits.exact and (shard.classes or shard.data.y[bag.used].any()):  # Poisson's builder refuses all zeros.
         tree = grow_exact(shard, plan, style, frame, bag, seed)[0]
     else:
-        tree = set_leaves(shard, bag, grow_splits(shard, plan, style, frame, bag, seed, scratch))
+        tree = _grow(shard, plan, style, frame, bag, seed, scratch)
     return Bottom(replace(tree, weights=tree.weights / np.float32(kept)) if kept < 1 else tree, len(bag.used) / kept)
 
 

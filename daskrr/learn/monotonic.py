@@ -1,6 +1,5 @@
 """`monotonic_cst`. A constrained feature stays out of all mixtures, so only its own splits can break the order."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -18,8 +17,8 @@ Constraints = tuple[Any, ...] | None
 
 
 def as_constraints(given: Any) -> Constraints:
-    """The user's list or dict, in a form whose `repr` is all that it says."""
-    if isinstance(given, Mapping):
+    """The user's list, dict or Series, in a form whose `repr` is all that it says."""
+    if hasattr(given, "items"):
         return tuple((key if isinstance(key, str) else int(key), int(sign)) for key, sign in given.items()) or None
     return None if given is None else tuple(map(int, given))
 
@@ -48,7 +47,9 @@ def _column_signs(constraints: tuple[Any, ...], names: list[str]) -> list[int]:
     for key, sign in constraints:
         if key not in found and key not in range(len(names)):
             raise InputError(f"monotonic_cst has {key!r}, which is not the name or position of a column of X.")
-        signs[names.index(found[key]) if key in found else key] = sign
+        if signs[place := names.index(found[key]) if key in found else key] not in (0, sign):
+            raise InputError(f"monotonic_cst gives {names[place]!r} two different signs.")
+        signs[place] = sign
     return signs
 
 

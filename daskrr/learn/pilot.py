@@ -1,4 +1,4 @@
-"""The pilot: a few quick trees on the sample, which settle a fit's frames, styles and leaf size."""
+"""The pilot: a few quick trees on the sample, which settle a fit's frames, styles, leaf size and shrinkage."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -8,6 +8,7 @@ import numpy as np
 
 from daskrr.learn.directions import find_directions, measure
 from daskrr.learn.plan import PilotResult, Plan, Style, TreeParameters
+from daskrr.learn.shard import Shard
 from daskrr.learn.trials import PilotSample, loss_terms, try_pair
 
 MIXED_FEATURES = 64
@@ -24,14 +25,10 @@ _UNROTATED = replace(STYLES[0], blocks=32)
 #: For each pair of trees, the ways to cut the sample up for regressions: into about this many regions.
 _CUTS = ((1, 16, 32), (4, 16, 64)) * 2
 _TRIAL_PAIRS = 3
-#: A sample may lack the few rows that a large leaf would lose, so it cannot vouch for more than 8.
-_SIZES_ON_A_SAMPLE = 4
-#: The rise in loss, on a sample, that a larger leaf may bring.
-_LARGER_LEAF_COST = 0.03
 #: On a small table, a leaf size must leave room for this many leaves.
 _LEAST_LEAVES = 16
 #: By how many standard errors a choice must beat the usual one.
-_SHARE_EVIDENCE, _SIZE_EVIDENCE = 1.5, 1.0
+_SHARE_EVIDENCE, _RUNG_EVIDENCE = 1.5, 0.5
 
 #: Calls a function on the sample and each tuple of further arguments, as Dask tasks, and returns the results.
 Run = Callable[[Callable[..., Any], Sequence[tuple[Any, ...]]], list[Any]]
@@ -65,9 +62,27 @@ def run_pilot(sample: PilotSample, plan: Plan, run: Run) -> PilotResult:
     terms = loss_terms(sample, [list(plain), mixed[:_TRIAL_PAIRS], mixed[_TRIAL_PAIRS:]])
     tenths = _choose_shares(terms[:, :, 0])
     losses = np.einsum("ab,absr->sr", np.outer(tenths, tenths), terms)
-    leaf_size = _choose_leaf_size(losses, n, plan.table_rows)
+    rung = _choose_rung(losses, sample.ladder, n)
+    leaf_size, shrinkage = (sample.ladder[:, rung] * (_scarcity(sample.shard, plan) if rung else 1)).tolist()
+    # A table fills large leaves better than its sample does, and they are quicker to grow and to apply.
+    leaf_size = max(round(leaf_size), 1 + (plan.table_rows >= 4 * n))
+    pilot = replace(pilot, leaf_size=leaf_size, shrinkage=shrinkage, noise=_noise(sample, losses[rung]))
     styles = tuple(STYLES[k] for k in np.repeat(range(len(STYLES)), tenths))
-    return replace(pilot, leaf_size=leaf_size, styles=(_ONLY_STEPS,) if tenths[0] == 10 else styles)
+    return replace(pilot, styles=(_ONLY_STEPS,) if tenths[0] == 10 else styles)
+
+
+def _noise(sample: PilotSample, losses: np.ndarray) -> float:
+    """The variance that a forest leaves, summed over outputs or classes."""
+    shard = sample.shard
+    weight = shard.weight.astype(np.float64) if len(shard.weight) else np.ones(len(shard))
+
+    def variance(values: np.ndarray) -> float:
+        return float(np.average(np.square(values - np.average(values, 0, weight)).sum(1), weights=weight))
+
+    share = min(max(losses.sum() / weight[sample.judged].sum() / (variance(sample.reduced) or 1), 0), 1)
+    if shard.classes:
+        return float(share * (1 - np.square(np.bincount(shard.labels, weight) / weight.sum()).sum()))
+    return float(share * variance(shard.data.y))
 
 
 def _choose_shares(terms: np.ndarray) -> np.ndarray:
@@ -79,16 +94,21 @@ def _choose_shares(terms: np.ndarray) -> np.ndarray:
     return _TENTHS[((changes * terms.mean(1)).sum(1) + _SHARE_EVIDENCE * errors).argmin()]
 
 
-def _choose_leaf_size(losses: np.ndarray, sample_rows: int, table_rows: int) -> int:
-    sizes = (sample_rows // _LEAST_LEAVES).bit_length() if sample_rows >= table_rows else _SIZES_ON_A_SAMPLE
-    losses = losses[: max(sizes, 1)]
-    if table_rows >= 2 * sample_rows:
-        # The table fills large leaves better than the sample does, and they are quicker to grow and to apply.
-        means = losses.mean(1)
-        largest = int(np.flatnonzero(means <= means.min() + _LARGER_LEAF_COST * abs(means.min()))[-1])
-        return 2 ** max(largest, table_rows >= 4 * sample_rows)
-    changes = losses - losses[0]
-    return 2 ** int((changes.mean(1) + _SIZE_EVIDENCE * changes.std(1) / np.sqrt(changes.shape[1])).argmin())
+def _choose_rung(losses: np.ndarray, ladder: np.ndarray, sample_rows: int) -> int:
+    """`losses` is rungs by judged rows. The usual rung is the last whose leaves are single rows."""
+    sizes, usual = ladder[0], int((ladder[0] == 1).sum()) - 1
+    losses = losses[: max(1, (sizes <= sample_rows // _LEAST_LEAVES).sum())]
+    changes = losses - losses[usual if usual < len(losses) else 0]
+    return int((changes.mean(1) + _RUNG_EVIDENCE * changes.std(1) / np.sqrt(changes.shape[1])).argmin())
+
+
+def _scarcity(sample: Shard, plan: Plan) -> float:
+    """The sample favours a rare class. A leaf of the table needs so many times its rows to hold as many of it."""
+    if sample.classes != 2 or plan.uneven:
+        return 1.0
+    return max(
+        1.0, float((np.bincount(sample.labels, minlength=2) / len(sample) / (plan.totals / plan.totals.sum())).max())
+    )
 
 
 def _mixed_features(sample: PilotSample, relevance: np.ndarray) -> np.ndarray:

@@ -2,13 +2,14 @@
 
 import hashlib
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
 
 from daskrr.kernels.vectors.tile import padded
 from daskrr.learn.bags import Bag, Bagging, draw_bag, draw_by_row
+from daskrr.learn.left_out import Folds
 from daskrr.learn.monotonic import Constraints
 from daskrr.learn.shard import Shard
 from daskrr.model.tree import NO_INTEGERS, NO_SPLITS
@@ -36,6 +37,8 @@ class TreeParameters:
     ccp_alpha: float = 0.0
     bagging: Bagging = field(default_factory=Bagging)
     monotonic_cst: Constraints = None
+    #: How many of its targets a leaf keeps in place of their mean.
+    points: int = 0
 
     @property
     def entropy(self) -> bool:
@@ -45,6 +48,12 @@ class TreeParameters:
     def exact(self) -> bool:
         """Whether scikit-learn's builder grows the trees."""
         return self.splitter == "best" or self.criterion in EXACT_CRITERIA
+
+    @property
+    def free(self) -> bool:
+        """Whether the pilot chooses the leaf size, and nothing else limits a tree."""
+        limited = self.max_depth or self.max_leaf_nodes or self.min_impurity_decrease or self.min_weight_fraction_leaf
+        return self.rotation == "guided" and self.min_samples_leaf == "auto" and not (limited or self.exact)
 
     @property
     def scaling(self) -> Scaling:
@@ -83,6 +92,10 @@ class PilotResult:
     #: Each feature's part in the target, which decides its share of a mixture's gain.
     relevance: np.ndarray
     leaf_size: int = 1
+    #: In rows. See `learn.leaves.shrunk`.
+    shrinkage: float = 0.0
+    #: The variance that a forest leaves, summed over outputs or classes; None if no tree was tried.
+    noise: float | None = None
     #: Members take these in turn.
     styles: tuple[Style, ...] = (Style(),)
     #: The features that mixtures are made of, and a matrix that takes a random direction to a mixture of them.
@@ -110,6 +123,8 @@ class Plan:
     #: The weight of each class's rows, or of all rows, and whether rows differ in weight.
     totals: np.ndarray = field(default_factory=lambda: np.ones(1))
     uneven: bool = False
+    #: The rows of the smallest class, or all rows.
+    rarest_rows: int = 1
     #: As `learn.monotonic.feature_signs` gives them.
     signs: np.ndarray = field(default_factory=lambda: NO_INTEGERS)
 
@@ -120,7 +135,7 @@ class Plan:
     @property
     def compact(self) -> bool:
         """Whether a forest's leaves are float32. Scaling such shares to sum to 1 could break a constraint by a bit."""
-        return not (self.trees.exact or len(self.signs))
+        return not (self.trees.exact or len(self.signs) or self.trees.points)
 
     def in_cells(self, bagging: Bagging) -> bool:
         """Whether a member with such a bag needs more rows than a shard has."""
@@ -133,7 +148,8 @@ class Plan:
 
     def bag_in_cell(self, shard: Shard, index: int, bagging: Bagging) -> Bag:
         seed = self.seed_for(index, 1)
-        return draw_by_row(shard, bagging, self.table_rows, self.totals, self.uneven, seed)
+        bag = draw_by_row(shard, bagging, self.table_rows, self.totals, self.uneven, seed)
+        return self._less_fold(bag, shard, index, bagging)
 
     def rng_for(self, index: int, purpose: int = 0) -> np.random.Generator:
         return np.random.default_rng([self.seed, index, purpose])
@@ -146,7 +162,23 @@ class Plan:
 
     def bag_for(self, shard: Shard, index: int, bagging: Bagging | None = None) -> Bag:
         """From a stream of its own, so that out-of-bag scoring can draw it again."""
-        return draw_bag(shard, bagging or self.trees.bagging, self.table_rows, lambda: self.rng_for(index, 1))
+        bagging = bagging or self.trees.bagging
+        bag = self._less_fold(
+            whole := draw_bag(shard, bagging, self.table_rows, lambda: self.rng_for(index, 1)), shard, index, bagging
+        )
+        return bag if len(bag.used) else whole
+
+    def folds(self, bagging: Bagging) -> Folds:
+        return Folds.of(bagging.calibrates, self.table_rows, self.rarest_rows, self.seed_for(11))
+
+    def _less_fold(self, bag: Bag, shard: Shard, index: int, bagging: Bagging) -> Bag:
+        if not bagging.calibrates or not (left_out := (folds := self.folds(bagging)).left_out_by(index)):
+            return bag
+        kept = np.ones(folds.count + 1, bool)
+        kept[left_out] = False
+        if folds not in shard.folds:
+            shard.folds[folds] = folds.of_rows(shard.data.rows)
+        return replace(bag, used=bag.used.compress(kept.take(shard.folds[folds].take(bag.used))))
 
     def style_for(self, index: int) -> Style:
         return self.pilot.styles[index * 7 % len(self.pilot.styles)]  # The stride mixes them from the start.

@@ -1,6 +1,8 @@
 """A shard: the encoded rows that a member is grown on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -27,6 +29,8 @@ class Shard:
     #: What a unit of variance in `target` is worth in scikit-learn's impurity.
     impurity_unit: float
     sample_rows: int
+    #: Each row's fold, under each `Folds` that a member has asked for.
+    folds: dict[Any, np.ndarray] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.data.y)
@@ -34,6 +38,11 @@ class Shard:
     @property
     def labels(self) -> np.ndarray:
         return self.data.y if self.classes else NO_INTEGERS
+
+    @cached_property
+    def by_target(self) -> np.ndarray:
+        """The rows, sorted by their first output."""
+        return np.argsort(self.data.y[:, 0], kind="stable").astype(np.int32)
 
     def __sizeof__(self) -> int:
         return self.data.__sizeof__() + self.used.nbytes + self.weight.nbytes + self.target.nbytes

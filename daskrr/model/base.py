@@ -57,6 +57,10 @@ class Model:
     def group(self) -> Group:
         return Group(self.members, self.schema.width)
 
+    def groups(self) -> list[Group]:
+        """Those that a worker applies, one at a time."""
+        return self.group.for_workers()
+
     def member_weights(self, gains: np.ndarray) -> np.ndarray | None:
         """How much each member counts in the importances, given its total gain. None for equally."""
         return None

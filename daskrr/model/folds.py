@@ -121,7 +121,7 @@ def add_unseen(model: Model, group: Group, part: Encoded, state: Sums | None, un
 def finish_unseen(model: Model, state: Sums) -> np.ndarray:
     """NaN for a row that no member predicted."""
     with np.errstate(invalid="ignore"):
-        return model.finish(state.total, state.count)
+        return np.where(state.count > 0, model.finish(state.total, state.count), np.nan)
 
 
 def stages(model: Model, group: Group, part: Part, state: Sums, size: int) -> Iterator[np.ndarray]:

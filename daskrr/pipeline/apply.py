@@ -46,7 +46,7 @@ def apply_on(runner: Runner, model: Model, fold: Fold, parts: Sequence[Handle], 
     """Each part's result, in order. A worker needs one group of members at a time."""
     bare, held = runner.put("model", model.without_members()), runner.put("fold", fold)
     states: list[Handle] = [None] * len(parts)
-    for group in model.group.for_workers():
+    for group in model.groups():
         shared = bare, held, runner.put("members", group)
         calls, share = [(*shared, *own) for own in zip(parts, states, strict=True)], len(group.members) / len(parts)
         states = runner.map("score", advance, calls, partial(_tell, scored, share / len(model.members)))

@@ -38,6 +38,8 @@ class Origin:
     digest: str
     #: How each member's rows were drawn.
     baggings: tuple[Bagging, ...]
+    #: The parameters that all its members agree on, each with its value as text. See `Learner.terms`.
+    terms: dict[str, str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +77,10 @@ def fit(job: Job, data: Data, client: Any, watcher: Watcher) -> Outcome:
     If the cluster is lost the steps start over, but the plan and the members that have arrived are kept.
     """
     learner, table, plan = job.learner, None, None
+    for name in (name for name, own in learner.terms.items() if job.warm and job.warm[0].terms.get(name) != own):
+        raise InputError(
+            f"warm_start can't go on with this {name}, which the earlier fit did not have. Set warm_start=False."
+        )
     if job.checkpoint is not None:
         check_checkpoint(job.checkpoint)
     with Tracker(watcher, job.name, learner.size, _curve_name(job)) as tracker:
@@ -98,13 +104,17 @@ def fit(job: Job, data: Data, client: Any, watcher: Watcher) -> Outcome:
 
                 earlier = job.warm[0].baggings if job.warm else ()
                 baggings = (*earlier, *[learner.trees.bagging] * (len(model.members) - len(earlier)))
+                model = learner.calibrate(runner, placed, plan, model, baggings)
                 if job.out_of_bag or held_out:
                     tracker.stage("scoring")
                 scored = partial(tracker.scored, 1 + bool(job.out_of_bag and held_out))
                 unseen = out_of_bag(model, plan, baggings, placed, n_rows, runner, scored) if job.out_of_bag else None
                 curve = error_curve(model, held_out, scored) if held_out and curve is None else curve
     assert table and plan
-    origin, url = Origin(plan.seed, table.digest, baggings), tracker.checkpoint.url if tracker.checkpoint else None
+    origin, url = (
+        Origin(plan.seed, table.digest, baggings, learner.terms),
+        tracker.checkpoint.url if tracker.checkpoint else None,
+    )
     leaf_size = plan.leaf_size(plan.table_rows if learner.in_cells(plan) else table.sizes[0])
     return Outcome(model, origin, leaf_size, unseen, curve, url, grown.chosen)
 

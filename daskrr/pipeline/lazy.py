@@ -44,7 +44,7 @@ def apply_lazily(model: Model, fold: Fold, X: Any, names: Sequence[Any]) -> Any:
         # the files twice, in different partitions.
         source = X.map_partitions(_same, meta=meta_of(X), enforce_metadata=False)
         frame = partial(_framed, names, _column_type(example))
-    shipment = _Shipment([model.without_members(), *model.group.for_workers()])
+    shipment = _Shipment([model.without_members(), *model.groups()])
     bare, *groups = shipment.handles
     state: Any = None
     for group in groups:

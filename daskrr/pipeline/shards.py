@@ -67,6 +67,7 @@ def deal(parts: Parts, survey: Survey, n_shards: int, clips: bool) -> TrainingSe
         np.sum(totals, axis=0),
         survey.weighted,
         len({own for pair in weights for own in pair}) > 1,
+        int(survey.counts.sum(0).min()),
         survey.aside,
     )
 

@@ -29,7 +29,9 @@ def from_format_1(content: dict[str, Any]) -> dict[str, Any]:
     members = [_member(entry, schema["constants"].shape[1]) for entry in entries]
     attributes = dict(content["attributes"])
     if "_origin" in attributes:  # It did not say how bags were drawn, so each member counts as having seen all rows.
-        attributes["_origin"] = {"tuple": [*attributes["_origin"]["tuple"], []]}
+        attributes["_origin"] = {"tuple": [*attributes["_origin"]["tuple"], [], []]}
+    if content["estimator"] == "RandomRotationClassifier":
+        content = content | {"parameters": content["parameters"] | {"calibrate": False}}
     return content | {"schema": schema, "members": members, "kind": kind, "fields": own, "attributes": attributes}
 
 

@@ -13,6 +13,7 @@ from daskrr.model.boosted import BoostedModel
 from daskrr.model.density import DensityModel
 from daskrr.model.forest import ForestModel
 from daskrr.model.member import Member
+from daskrr.model.quantile import QuantileModel
 from daskrr.storage.archive import MAGIC, ModelFileError, array_in, format_of, read_archive, require, write_archive
 from daskrr.storage.atomic import StorageOptions, atomic_write
 from daskrr.storage.migration import from_format_1
@@ -24,7 +25,7 @@ from daskrr.table.text import TextCode
 from daskrr.version import __version__
 
 #: The kinds of model, by their names in a file.
-KINDS: dict[str, Any] = {kind.kind: kind for kind in (ForestModel, BoostedModel, DensityModel)}
+KINDS: dict[str, Any] = {kind.kind: kind for kind in (ForestModel, BoostedModel, DensityModel, QuantileModel)}
 #: What Python raises on content of the wrong form.
 _MALFORMED = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError)
 _CODE_FIELDS = ("levels", "table", "flags", "unseen_share", "exact")

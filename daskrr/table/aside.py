@@ -22,9 +22,13 @@ class Aside:
 
     @classmethod
     def of(cls, share: float, totals: np.ndarray) -> "Aside":
-        """`totals` has the rows of each class, or all rows."""
+        """`totals` has the rows of each class, or all rows. One class alone could judge nothing."""
         small = totals * math.log(max(share, 1e-300)) > math.log(_LOSING_CHANCE)
-        return cls(share, tuple(np.flatnonzero(small).tolist())) if share and not small.all() else cls()
+        return (
+            cls(share, tuple(np.flatnonzero(small).tolist()))
+            if share and (~small).sum() >= min(2, len(totals))
+            else cls()
+        )
 
     def mask(self, rows: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Of the rows with these numbers in the table, and these encoded targets."""

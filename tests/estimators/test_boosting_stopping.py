@@ -133,3 +133,43 @@ def test_a_checkpoint_keeps_the_rounds_of_a_stopped_fit(either_size, tmp_path):
     assert grown.call_count == model.n_iter_ - 16
     expected = Classifier(random_state=0).fit(TOWNS, labels).predict_proba(TOWNS)
     np.testing.assert_array_equal(model.predict_proba(TOWNS), expected)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"loss": "poisson"}, {"monotonic_cst": {0: 1}}, {"early_stopping": True}, {"n_estimators": "auto"}],
+    ids=str,
+)
+def test_a_warm_start_refuses_what_its_earlier_rounds_would_break(change, tmp_path):
+    Regressor(4, warm_start=True).fit(X, np.abs(Y)).save(tmp_path / "model")
+    with pytest.raises(ValueError, match=f"warm_start can't go on with this {next(iter(change))}"):
+        daskrr.load(tmp_path / "model").set_params(**{"n_estimators": 8} | change).fit(X, np.abs(Y))
+
+
+@pytest.mark.parametrize("poisson", [True, False])
+def test_rare_events_in_a_large_table_are_not_overfitted(poisson):
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(100_000, 3))
+    rate = 0.002 * np.exp(0.5 * rows[:, 0])
+    y = rng.random(70_000) < rate[:70_000]
+    model = (Regressor(loss="poisson") if poisson else Classifier()).set_params(random_state=0).fit(rows[:70_000], y)
+    found = model.predict(rows[70_000:]) if poisson else model.predict_proba(rows[70_000:])[:, 1]
+    assert found.mean() == pytest.approx(y.mean(), rel=0.2)
+    assert (found - rate[70_000:] * np.log(found)).mean() < 1.005 * (y.mean() - rate * np.log(y.mean())).mean()
+
+
+def test_a_class_too_small_to_judge_by_gets_a_short_fit():
+    y = np.arange(3000) % 170 == 0
+    assert log_loss(y[1500:], Classifier(random_state=0).fit(X[:1500], y[:1500]).predict_proba(X[1500:])) < 0.045
+    assert Classifier(30, early_stopping=True, scoring="roc_auc").fit(X[:1000], y[:1000]).n_iter_ == 30
+
+
+def test_a_scorer_need_not_take_weights_and_has_a_checkpoint_of_its_own(tmp_path):
+    scorers = (lambda own, rows, y: own.score(rows, y)), (lambda own, rows, y: -own.score(rows, y))
+    models = [Regressor(scoring=own, checkpoint=tmp_path, random_state=0).fit(*TRAIN, X[:1500, 7]) for own in scorers]
+    assert models[0].n_iter_ > 2 * models[1].n_iter_
+
+
+def test_a_rate_that_diverges_is_named():
+    with pytest.raises(ValueError, match="diverges at learning_rate=5"):
+        Regressor(300, learning_rate=5).fit(*TRAIN)

@@ -34,7 +34,11 @@ def expected_failures(estimator):
     return {} if isinstance(estimator, EXACT_WEIGHTS) else EXPECTED_FAILURES
 
 
-@parametrize_with_checks([*map(small, ALL), *HAAR], expected_failed_checks=expected_failures, xfail_strict=True)
+@parametrize_with_checks(
+    [*map(small, [*ALL, daskrr.RandomRotationQuantileRegressor]), *HAAR],
+    expected_failed_checks=expected_failures,
+    xfail_strict=True,
+)
 def test_scikit_learn_s_checks(estimator, check):
     check(estimator)
 

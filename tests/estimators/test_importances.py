@@ -82,3 +82,12 @@ def test_identity_frames_give_plain_mdi(criterion):
     shares = gains / gains.sum(1, keepdims=True)
     assert np.allclose(model.feature_importances_, shares.mean(0), atol=1e-9)
     assert np.allclose(model.feature_importances_std_, shares.std(0), atol=1e-9)
+
+
+@pytest.mark.parametrize("cls", [RandomRotationRegressor, RandomRotationClassifier])
+def test_noise_gets_far_less_than_a_weak_flag(cls):
+    rng = np.random.default_rng(0)
+    table = np.column_stack([rng.normal(size=8000), rng.random(8000) < 0.5, rng.normal(size=8000)])
+    y = table[:, 0] + 0.8 * table[:, 1] + rng.logistic(size=8000) > 0
+    _, flag, noise = cls(30, random_state=0).fit(table, y).feature_importances_
+    assert noise < 0.03 and flag > 3 * noise

@@ -57,7 +57,11 @@ def test_a_constrained_model_is_as_accurate_as_scikit_learn_s(pair):
     assert ours > theirs - 0.02
 
 
-@pytest.mark.parametrize("signs", [np.array([1, -1, 0, 0, 0, 1]), {0: 1, 1: -1, 5: 1}], ids=["array", "positions"])
+@pytest.mark.parametrize(
+    "signs",
+    [np.array([1, -1, 0, 0, 0, 1]), {0: 1, 1: -1, 5: 1}, pd.Series(SIGNS)[::-1]],
+    ids=["array", "positions", "Series"],
+)
 def test_positions_and_names_mean_the_same_and_are_saved(signs, tmp_path):
     named, placed = (small(daskrr.RandomRotationRegressor, monotonic_cst=own).fit(X, Y) for own in (SIGNS, signs))
     placed.save(tmp_path / "model")
@@ -69,6 +73,7 @@ def test_positions_and_names_mean_the_same_and_are_saved(signs, tmp_path):
     [
         ({"town": 1}, "'town', which is read as text"),
         ({"price": 1}, "'price', which is not the name"),
+        ({"up": 1, 0: -1}, "two different signs"),
         ([1, 0], "2 entries, but X has 6 columns"),
         ({"up": 2}, "'monotonic_cst' parameter"),
         ("up", "'monotonic_cst' parameter"),

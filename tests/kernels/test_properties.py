@@ -11,15 +11,17 @@ from hypothesis import strategies as st
 from daskrr.kernels.applying.packing import HEADER
 from daskrr.kernels.applying.scale import FACTOR
 from daskrr.kernels.growing.leaves import leaf_means, node_means
-from daskrr.kernels.growing.probe import add_moments, add_residuals, add_slopes
+from daskrr.kernels.growing.probe import add_moments, add_slopes, set_residuals
 from daskrr.kernels.growing.scratch import Scratch
 from daskrr.kernels.vectors.tile import padded
 from daskrr.learn.bags import Bag
 from daskrr.learn.frames import guided_frame, haar_frame
-from daskrr.learn.growing import grow_splits, set_leaves
+from daskrr.learn.growing import grow_splits
 from daskrr.learn.importances import tree_gains
+from daskrr.learn.leaves import set_leaves, shrunk
 from daskrr.learn.plan import PilotResult, Plan, Style, TreeParameters
 from daskrr.learn.shard import make_shard
+from daskrr.learn.trials import SHRINKING
 from daskrr.model import member
 from daskrr.model.group import Group
 from daskrr.model.member import Member, pack
@@ -332,16 +334,17 @@ def test_the_pilot_s_probes_match(case):
     means, counts = np.vstack([np.empty((n_splits, outputs)), values[::-1]]), np.r_[np.empty(n_splits), sizes[::-1]]
     node_means(tree.splits, means, counts)
 
-    expected = np.repeat(y.mean(0) - y[:, None], 3, axis=1)
-    for node, _, rows, _ in sorted(naive.nodes(tree, Z), key=lambda found: found[1]):
+    expected, (least, shrinkage) = np.repeat((y.mean(0) - y)[:, :, None], 8, axis=2), SHRINKING
+    parents = {child: split for split, pair in enumerate(tree.splits[:, 2:].tolist()) for child in pair}
+    for node, _, rows, _ in naive.nodes(tree, Z):
         assert np.allclose(means[node], y[rows].mean(0))
-        for size in range(3):
-            if len(rows) >= 2**size:
-                expected[rows, size] = y[rows].mean(0) - y[rows]
-    sums, squares = np.zeros((n, 3, outputs)), np.zeros((n, 3))
-    add_residuals(tree.splits, means, counts, Z, width, np.arange(n, dtype=np.int32), y, sums, squares)
-    assert np.allclose(sums, expected)
-    assert np.allclose(squares, (expected**2).sum(2))
+        if (above := parents.get(node)) is not None:
+            shares = (len(rows) >= least) * counts[above] / (counts[above] + shrinkage)
+            expected[rows] += np.outer(means[node] - means[above], shares)
+    found, path = np.zeros((n, outputs, 8), np.float32), np.empty(len(counts), np.int32)
+    set_residuals(tree.splits, means, counts, counts, SHRINKING, Z, np.arange(n, dtype=np.int32), y, path, found)
+    assert np.allclose(found, expected, atol=1e-4 * np.abs(y).max())
+    assert np.allclose(shrunk(Tree(tree.splits, values, sizes), 8.0).values[leaf_of_row] - y, expected[:, :, 2])
 
     slopes, seen, step = np.zeros((n, outputs, width)), np.zeros(2 * width, np.int32), 0.4375
     add_slopes(tree.splits, means, outputs, Z.copy(), width, np.arange(width, dtype=np.int32), step, seen, slopes)

@@ -21,7 +21,10 @@ with_weights = pytest.mark.parametrize("weight", [np.ones(N), COUNTS.astype(floa
 def steps_of(loss, y, scores, weight):
     """Each group's step from these scores, as a stage would take it."""
     classes = getattr(loss, "classes", 0)
-    loss, outputs = loss.fitted(y, weight, np.bincount(y, weight, classes) + 1 if classes else None), scores.shape[1]
+    loss, outputs = (
+        loss.fitted(y, weight, np.bincount(y, weight, classes) + 1 if classes else [N, 1, 5, 1]),
+        scores.shape[1],
+    )
     terms, residuals = np.empty((N, 2 * outputs), np.float32), y - scores[:, 0]
     objective, labels = loss.objective(lambda: (residuals, weight)), y.astype(np.int32)
     set_terms(objective, y * 1.0, labels, weight.astype(np.float32), scores - loss.start, scores.copy(), terms)

@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 
-from daskrr.learn.pilot import _choose_leaf_size, _choose_shares
+from daskrr import RandomRotationRegressor
+from daskrr.learn.pilot import _choose_rung, _choose_shares
+from daskrr.learn.trials import SHRINKING
 
 ROWS = 4000
 
@@ -31,16 +33,30 @@ def test_without_evidence_the_usual_shares_stay():
 
 
 @pytest.mark.parametrize(
-    ("means", "sample_rows", "table_rows", "expected"),
+    ("means", "sample_rows", "expected"),
     [
-        ([1, 0.9, 0.8, 0.9, 1], ROWS, ROWS, 4),
-        ([1, 1.01, 1.02, 1.1, 1.2], ROWS, ROWS, 1),
-        ([1, 1.01, 1.02, 1.1, 1.2], ROWS, 2 * ROWS, 4),  # A larger table may pay a little for quicker trees.
-        ([1, 2, 3, 4, 5], ROWS, 4 * ROWS, 2),
-        ([5, 4, 3, 2, 1], ROWS, 4 * ROWS, 8),  # A sample vouches for no more.
-        ([5, 4, 3, 2, 1], 40, 40, 2),  # Sixteen leaves must fit.
+        ([1, 0.9, 0.8, 0.7, 0.6, 0.7, 0.8, 0.9], ROWS, 4),
+        ([1, 2, 3, 4, 5, 6, 7, 8], ROWS, 0),
+        ([8, 7, 6, 5, 4, 3, 2, 1], ROWS, 7),
+        ([8, 7, 6, 5, 4, 3, 2, 1], 40, 3),  # Sixteen leaves must fit.
     ],
 )
-def test_leaf_size(means, sample_rows, table_rows, expected):
+def test_the_rung_of_least_loss_is_chosen(means, sample_rows, expected):
     losses = np.array(means)[:, None] + np.random.default_rng(0).normal(size=sample_rows) * 0.01
-    assert _choose_leaf_size(losses, sample_rows, table_rows) == expected
+    assert _choose_rung(losses, SHRINKING, sample_rows) == expected
+
+
+def test_weak_signals_under_uneven_weights_get_large_shrunk_leaves():
+    rng = np.random.default_rng(1)
+    X, exposure = rng.normal(size=(30_000, 6)), rng.uniform(0.02, 1, 30_000)
+    rate = np.exp(0.5 * X[:, 0] + 0.3 * np.abs(X[:, 1]) - 2.6)
+    model = RandomRotationRegressor(30, random_state=0).fit(X, rng.poisson(rate * exposure) / exposure, exposure)
+    assert model.shrinkage_ >= 150 and (model.predict(X) - rate).std() < 0.6 * rate.std()
+    assert model.predict(X).min() >= 0
+
+
+def test_a_clean_target_and_a_given_leaf_size_are_not_shrunk():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 4))
+    assert RandomRotationRegressor(5, random_state=0).fit(X, X[:, 0] * X[:, 1]).shrinkage_ == 0
+    assert RandomRotationRegressor(5, min_samples_leaf=2).fit(X, rng.normal(size=3000)).shrinkage_ == 0

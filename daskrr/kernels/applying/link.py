@@ -4,9 +4,11 @@ import numpy as np
 
 from daskrr.kernels.compiler import Kernel, inline
 from daskrr.kernels.vectors.bits import MANTISSA, ONE_BITS, log2, recast
-from daskrr.kernels.vectors.span import F64
+from daskrr.kernels.vectors.span import F64, tail
 
 _LN2 = 0.6931471805599453
+#: In logarithms, for calibrated probabilities.
+_LONGEST_ODDS = 20.0
 
 
 @inline
@@ -57,3 +59,33 @@ def softmax(scores: np.ndarray, axis: int) -> np.ndarray:
     exponentiate(shares)
     shares /= shares.sum(axis, keepdims=True)
     return shares
+
+
+@Kernel
+def calibrate(constants: F64, shares: F64) -> None:
+    """Take each row's shares `p` to probabilities that go with `(p + floor) ** power * exp(bias)`.
+
+    `constants` has the power, each class's floor, and each one's bias. No probability is 0, or 1 beside another.
+    """
+    classes, power = len(constants) // 2, constants[0]
+    for row in range(len(shares) // classes):
+        own = tail(shares, row * classes)
+        for k in range(classes):  # On this grid, the rounding of what follows can't turn a rise into a fall.
+            own[k] = np.floor(own[k] * 2.0**30 + 0.5) * 2.0**-30 + constants[1 + k]
+    for i in range(len(shares)):
+        shares[i] = power * log(shares[i])
+    for row in range(len(shares) // classes):
+        own, highest = tail(shares, row * classes), -np.inf
+        for k in range(classes):
+            own[k] += constants[1 + classes + k]
+            highest = max(highest, own[k])
+        for k in range(classes):
+            own[k] = max(own[k] - highest, -_LONGEST_ODDS)
+    for i in range(len(shares)):
+        shares[i] = exp(shares[i])
+    for row in range(len(shares) // classes):
+        own, total = tail(shares, row * classes), 0.0
+        for k in range(classes):
+            total += own[k]
+        for k in range(classes):
+            own[k] /= total

@@ -169,3 +169,14 @@ def _add(block: I32, values: F32, rows: I32, count: int, nodes: I32, total: F64,
         offset, scale = (scales[2 * k], scales[2 * k + 1]) if len(scales) else (0.0, 1.0)
         for i in range(count):
             total[rows[i] * outputs + first + k] += offset + scale * values[(nodes[i] >> 1) * size + k]
+
+
+@Kernel
+def gather_values(directory: I64, leaves: I32, out: F64) -> None:
+    """For `leaves`, as rows by members, write each one's float64 values side by side."""
+    n_members, size = len(directory) // 2, len(out) // len(leaves)
+    for member in range(n_members):
+        values = array_of(listed(directory, member, np.int32), packing.VALUES, np.float64)
+        for at in range(member, len(leaves), n_members):
+            for k in range(size):
+                out[at * size + k] = values[leaves[at] * size + k]

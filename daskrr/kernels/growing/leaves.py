@@ -1,11 +1,16 @@
 """What a tree's leaves predict, and how much each split helped. All sums are float64."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from daskrr.kernels.compiler import Kernel, inline
 from daskrr.kernels.growing.records import AXIS, LEFT, RIGHT, SPLIT_FIELDS
-from daskrr.kernels.vectors.bits import log2
-from daskrr.kernels.vectors.span import F32, F64, I32, tail
+from daskrr.kernels.vectors.bits import log2, random_unit
+from daskrr.kernels.vectors.span import F32, F64, I32, I64, tail
+
+#: A split keeps this share of its gain, so that a target of pure noise has importances too.
+_LEAST_SHARE = 0.01
 
 
 @Kernel
@@ -65,12 +70,71 @@ def node_means(splits: I32, means: F64, weights: F64) -> None:
 
 
 @Kernel
-def axis_gains(
-    splits: I32, values: F64, starts: I32, classes: I32, weights: F64, entropy: bool, slots: I32, stack: F64, gains: F64
-) -> None:
-    """Add each split's exact decrease in weighted impurity to its axis. `slots` has two places for each split.
+def shrink_steps(splits: I32, means: F64, weights: F64, shrinkage: float, values: F64) -> None:
+    """Shrink each step from a node's mean to its child's by weight / (weight + `shrinkage`), into `values`.
 
-    Only nodes that wait for their parent are held, each as its weight and means in a slot of `stack`.
+    All cover all nodes, as in `node_means`. The mean over any node's rows stays that node's value.
+    """
+    n_nodes, outputs = len(weights), len(means) // len(weights)
+    for k in range(outputs):
+        values[k] = means[k]
+    for split in range(len(splits) // SPLIT_FIELDS):
+        share = weights[split] / (weights[split] + shrinkage)
+        for side in LEFT, RIGHT:
+            child = splits[split * SPLIT_FIELDS + side]
+            child += (child < 0) * n_nodes
+            for k in range(outputs):
+                rest = values[split * outputs + k] - share * means[split * outputs + k]
+                values[child * outputs + k] = rest + share * means[child * outputs + k]
+
+
+@Kernel
+def leaf_points(
+    leaf_of_row: I32, order: I32, y: F64, weight: F32, weights: F64, state: I64, left: F64, points: F64
+) -> None:
+    """A few of each leaf's targets, at even steps of their weight from a random start. `order` sorts the rows by `y`.
+
+    `left` is scratch, two for each leaf: the weight to go until its next point, and the points so far.
+    """
+    size = len(points) // len(weights)
+    for leaf in range(len(weights)):
+        left[2 * leaf], left[2 * leaf + 1] = random_unit(state) * weights[leaf] / size, 0
+    for i in range(len(order)):
+        row = order[i]
+        leaf = leaf_of_row[row]
+        if leaf >= 0:
+            for k in range(int(left[2 * leaf + 1]), size):  # Later rows overwrite those that are not yet due.
+                points[leaf * size + k] = y[row]
+            left[2 * leaf] -= weight[row] if len(weight) else 1
+            while left[2 * leaf] <= 0 and left[2 * leaf + 1] < size:
+                left[2 * leaf], left[2 * leaf + 1] = left[2 * leaf] + weights[leaf] / size, left[2 * leaf + 1] + 1
+
+
+class Chance(NamedTuple):
+    """What the best of many splits gains on noise alone: `factor` times the larger of `noise` and a node's variance."""
+
+    factor: float
+    noise: float
+    #: The weight of a row.
+    unit: float
+
+
+@Kernel
+def axis_gains(
+    splits: I32,
+    values: F64,
+    starts: I32,
+    classes: I32,
+    weights: F64,
+    entropy: bool,
+    chance: Chance,
+    slots: I32,
+    stack: F64,
+    gains: F64,
+) -> None:
+    """Add each split's decrease in weighted impurity, less that of chance, to its axis. `slots` has two for each split.
+
+    Only nodes that wait for their parent are held, each as its weight, means and summed gains in a slot of `stack`.
     """
     n_splits = len(splits) // SPLIT_FIELDS
     size = len(stack) // (n_splits + 2)
@@ -80,7 +144,7 @@ def axis_gains(
         for side in range(2):
             child = splits[split * SPLIT_FIELDS + LEFT + side]
             if child < 0:
-                _read_leaf(values, starts, classes, weights, ~child, tail(stack, side * size), size - 1)
+                _read_leaf(values, starts, classes, weights, ~child, tail(stack, side * size), size - 2)
             else:
                 free[n_free], n_free = slots[child], n_free + 1
             slot = side if child < 0 else slots[child]
@@ -90,9 +154,11 @@ def axis_gains(
             free[0], n_free, n_slots = n_slots, 1, n_slots + 1
         n_free -= 1
         slots[split] = free[n_free]
-        gains[splits[split * SPLIT_FIELDS + AXIS]] += _merge(
-            left, right, tail(stack, slots[split] * size), size, entropy
-        )
+        parent, below = tail(stack, slots[split] * size), left[size - 1] + right[size - 1]
+        gain = _merge(left, right, parent, size - 1, entropy)
+        parent[size - 1] = below + gain
+        lucky = chance.factor * chance.unit * max(chance.noise, (below + gain) / parent[0])
+        gains[splits[split * SPLIT_FIELDS + AXIS]] += max(gain - lucky, _LEAST_SHARE * gain)
 
 
 @Kernel
@@ -113,7 +179,7 @@ def credit_features(gains: F64, columns: I32, loadings: F32, relevance: F64, roo
 
 @inline
 def _read_leaf(values: F64, starts: I32, classes: I32, weights: F64, leaf: int, node: F64, outputs: int) -> None:
-    node[0] = weights[leaf]
+    node[0], node[1 + outputs] = weights[leaf], 0
     for k in range(outputs):
         node[1 + k] = 0.0 if len(starts) else values[leaf * outputs + k]
     if len(starts):

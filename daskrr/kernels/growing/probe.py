@@ -1,9 +1,10 @@
-"""Questions that the pilot asks of its trees. `means` and `counts` cover all nodes, as `node_means` lays them out."""
+"""Questions that the pilot asks of its trees. Arrays of nodes are as `node_means` lays them out."""
 
 from daskrr.kernels.compiler import Kernel, inline
 from daskrr.kernels.growing.records import AXIS, LEFT, SPLIT_FIELDS, THRESHOLD
 from daskrr.kernels.vectors.bits import recast
 from daskrr.kernels.vectors.span import F32, F64, I32, tail
+from daskrr.kernels.vectors.tile import BLOCK, as_row, load_row, store, where_le
 
 
 @inline
@@ -48,26 +49,38 @@ def add_slopes(
 
 
 @Kernel
-def add_residuals(
-    splits: I32, means: F64, counts: F64, features: F32, width: int, rows: I32, target: F64, sums: F64, squares: F64
+def set_residuals(
+    splits: I32,
+    means: F64,
+    counts: F64,
+    weights: F64,
+    ladder: F32,
+    features: F32,
+    rows: I32,
+    target: F64,
+    path: I32,
+    residuals: F32,
 ) -> None:
-    """For leaf sizes 1, 2, 4 ..., add each row's residual to `sums[row, size]` and its square to `squares`.
+    """For each of a block of leaf sizes, with a shrinkage each, write `residuals[row, output, lane]`.
 
-    A deep tree stands in for a shallower one: the prediction is that of the last node with enough rows.
+    `ladder` has the sizes and then the shrinkages. A deep tree stands in for a shallower one: a step counts only if it
+    leads to enough rows. `path` is scratch, one for each node.
     """
-    n_nodes, n_rows = len(counts), len(features) // width
-    outputs, sizes = len(means) // n_nodes, len(squares) // n_rows
+    n_nodes, sizes, shrinkages = len(counts), load_row(ladder, 0), load_row(ladder, BLOCK)
+    outputs, unit = len(means) // n_nodes, counts[0] / weights[0]
+    width = len(features) // (len(target) // outputs)
     for i in range(len(rows)):
-        row, node, size = rows[i], 0 if len(splits) else -1, sizes - 1
-        while size >= 0:
-            child = child_of(splits, node, features, row * width) if node >= 0 else node
-            while size >= 0 and (node < 0 or counts[child + (child < 0) * n_nodes] < 1 << size):
-                for k in range(outputs):
-                    residual = means[(node + (node < 0) * n_nodes) * outputs + k] - target[row * outputs + k]
-                    sums[(row * sizes + size) * outputs + k] += residual
-                    squares[row * sizes + size] += residual * residual
-                size -= 1
-            node = child
+        row, node, depth = rows[i], 0 if len(splits) else -1, 0
+        while node >= 0:
+            path[depth], depth, node = node, depth + 1, child_of(splits, node, features, row * width)
+        path[depth] = node + n_nodes
+        for k in range(outputs):
+            found = as_row(means[k] - target[row * outputs + k])
+            for level in range(depth):
+                node, child = path[level], path[level + 1]
+                step, weight = means[child * outputs + k] - means[node * outputs + k], weights[node] * unit
+                found = found + where_le(sizes, counts[child], step * weight / (shrinkages + weight), 0)
+            store(residuals, (row * outputs + k) * BLOCK, found)
 
 
 @Kernel

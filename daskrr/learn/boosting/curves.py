@@ -102,7 +102,6 @@ class Stopping:
         return max(self._mark, 1) + max(self.patience, int(self.share * self._mark))
 
     def follow(self) -> None:
-        """A score of NaN is never the best."""
         seen, curve = len(self._errors) - 1, self.curve
         for number, error in zip(curve.rounds[seen:], curve.errors[seen:], strict=True):
             if next(reversed(self._errors)) >= self.last:

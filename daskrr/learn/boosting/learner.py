@@ -11,7 +11,7 @@ import numpy as np
 from daskrr.errors import InputError
 from daskrr.execution.runner import Runner, fetch, pooled
 from daskrr.learn.boosting.curves import Curve, Scoring, Shifts, Stopping
-from daskrr.learn.boosting.losses import POWERS, make_loss
+from daskrr.learn.boosting.losses import POWERS, Tweedie, make_loss
 from daskrr.learn.boosting.rounds import RoundPlan
 from daskrr.learn.boosting.run import Callback, Run
 from daskrr.learn.boosting.scores import SERIAL
@@ -40,10 +40,14 @@ _TAIL_ROWS, _LEAST_LEAVES = 4, 16
 _LARGEST_LEAF = 8
 #: A fit's *length* is the sum of its rounds' rates. On all rows it is this much longer than it was judged to need.
 _ALL_ROWS_LENGTH = 1.1
-#: That of a table too small to set any row aside.
-_UNTRIED_LENGTH = 3.0
+#: A table has no trial if the rows set aside have fewer events than this. It gets this length, and these leaves.
+_LEAST_EVENTS, _UNTRIED_LENGTH, _UNTRIED_LEAVES = 3, 2.0, 8
+#: A rare event tells about as much as so many rows do.
+_EVENT_ROWS = 10
 #: After a trial the rate goes with the root of the length, since a long way at a low rate would take too long.
 _RATE_BY_ROOT, _USUAL_RATE = 0.01, 0.1
+#: For that reason it also rises with the rows, to the usual rate at so many.
+_USUAL_RATE_ROWS = 1_000_000
 #: With no trial, a fit ends once this length, or this share of its rounds, lowers the error by less than this share.
 _LEVEL_LENGTH, _LEVEL_SHARE, _LEVEL_TOLERANCE = 2.0, 0.1, 0.004
 #: These go with the root of the table's rows: a tree's leaves, within bounds, and the rows that it draws.
@@ -76,8 +80,15 @@ class BoostingLearner(Learner):
     #: What a warm start's earlier fit set aside. Its text codes must stay as they were.
     earlier_share: float = 0.0
     scoring_name: str = ""
-    scoring: Scoring | None = field(default=None, repr=False)
+    scoring: Scoring | None = None
     callback: Callback | None = field(default=None, repr=False)
+
+    @property
+    def terms(self) -> dict[str, str]:
+        """Rows can judge only the rounds that did not train on them."""
+        own = {"loss": repr((self.loss, self.level if self.loss in ("quantile", "tweedie") else None))}
+        own |= {"early_stopping": repr(self.patience_share)} if self.patience and self.patience_share else {}
+        return super().terms | own | ({"n_estimators": "auto"} if self.auto and not self.patience else {})
 
     def error_name(self, classes: bool) -> str:
         counts = self.loss in (*POWERS, "tweedie")
@@ -118,23 +129,32 @@ class BoostingLearner(Learner):
             raise InputError(f"y has {target.width} outputs, but boosting takes one. Fit a model for each.")
 
     def pilot(self, runner: Runner, table: TrainingSet, seed: int) -> PilotResult:
-        found = super().pilot(runner, table, seed)
+        """A large table that is mostly noise gets a trial too. It would be overfitted before its loss levelled."""
+        found, n_rows = super().pilot(runner, table, seed), sum(table.sizes)
+        noisy = found.leaf_size >= _LARGEST_LEAF or _EVENT_ROWS * _events(table, table.sample) * n_rows < _TRIAL_ROWS
         size = min(found.leaf_size, _LARGEST_LEAF)
         if self.loss in ("quantile", "absolute_error"):
             size = max(size, round(_TAIL_ROWS / (self._tail if self.loss == "quantile" else 0.5)))
-        return replace(found, leaf_size=max(1, min(size, table.sizes[0] // _LEAST_LEAVES)))
+        found = replace(found, leaf_size=max(1, min(size, table.sizes[0] // _LEAST_LEAVES)))
+        if noisy and self.auto and n_rows > _TRIAL_ROWS and not (self.patience or self._shifted(n_rows)):
+            return replace(found, **self.settle(runner, table, table.plan(self.trees, seed, found)))
+        return found
 
     def settle(self, runner: Runner, trial: TrainingSet, plan: Plan) -> dict[str, Any]:
-        rounds = self._round_plan(trial, plan, trial.aside)
-        if not (held := _rows_aside(runner, trial)):
-            return {"length": _UNTRIED_LENGTH}
-        candidates = [replace(rounds, leaves=size) for size in LEAVES] if self.auto_leaves else [rounds]
+        rounds = self._round_plan(runner, trial, plan, trial.aside)
+        if (
+            not (held := _rows_aside(runner, trial))
+            or _events(trial, replace(held, weight=None)) * len(held) < _LEAST_EVENTS
+        ):
+            return {"length": _UNTRIED_LENGTH, "leaves": _UNTRIED_LEAVES}
+        sizes = max(LEAVES[0], rounds.leaves or 0), LEAVES[1]
+        candidates = [replace(rounds, leaves=size) for size in sizes] if self.auto_leaves else [rounds]
         best = best_trial(runner, trial.shards, candidates, Judging(_bare_model(trial, rounds), held, self.scoring))
         return {"length": _ALL_ROWS_LENGTH * best.length, "leaves": best.leaves or 0}
 
     def grow(self, runner: Runner, table: TrainingSet, plan: Plan, members: Members, held_out: HeldOut | None) -> Grown:
-        aside = table.aside if self._own_share(plan.table_rows) else Aside()
-        rounds, held = self._round_plan(table, plan, aside), _rows_aside(runner, table) if aside.share else None
+        aside = table.aside if self._own_share(plan.table_rows) and not plan.pilot.length else Aside()
+        rounds, held = self._round_plan(runner, table, plan, aside), _rows_aside(runner, table) if aside.share else None
         bare, most = _bare_model(table, rounds), min(math.ceil(plan.pilot.length / rounds.rate) or self.size, self.size)
         shifts = Shifts(bare, held, self.level) if held and self._shifted(plan.table_rows) else None
         with pooled(runner) as pool, pooled(held_out.runner if held_out else SERIAL) as scoring_pool:
@@ -168,11 +188,16 @@ class BoostingLearner(Learner):
         parts = runner.map("held-out", join_encoded, [(parts,)]) if self.scoring else parts
         return Curve(runner, parts, rounds.loss, self.scoring, size)
 
-    def _round_plan(self, table: TrainingSet, plan: Plan, aside: Aside) -> RoundPlan:
+    def _round_plan(self, runner: Runner, table: TrainingSet, plan: Plan, aside: Aside) -> RoundPlan:
         sample, root = table.sample, math.sqrt(plan.table_rows)
         loss = make_loss(self.loss, self.level, self.penalty, table.target.n_classes)
-        loss = loss.fitted(sample.y.reshape(-1), sample.weight, table.totals)
-        rate = self.learning_rate or round(_RATE_BY_ROOT * math.sqrt(plan.pilot.length), 4) or _USUAL_RATE
+        totals = table.totals
+        if isinstance(loss, Tweedie):  # A sample may have few of the rows above 0, or none.
+            totals = np.sum(fetch(runner, "totals", _totals, [(shard, aside) for shard in table.shards]), axis=0)
+        loss, rate = loss.fitted(sample.y.reshape(-1), sample.weight, totals), self.learning_rate or _USUAL_RATE
+        if plan.pilot.length and not self.learning_rate:
+            least = _USUAL_RATE * min(1, plan.table_rows / _USUAL_RATE_ROWS)
+            rate = round(max(_RATE_BY_ROOT * math.sqrt(plan.pilot.length), least), 4)
         suited = plan.pilot.leaves or int(np.clip(_LEAVES_BY_ROOT * root, *_LEAVES))
         leaves = suited if self.auto_leaves else self.trees.max_leaf_nodes
         wanted = self.subsample * plan.table_rows if self.subsample else _DRAWN_BY_ROOT * root
@@ -185,6 +210,20 @@ class BoostingLearner(Learner):
 def _bare_model(table: TrainingSet, rounds: RoundPlan) -> BoostedModel:
     offset = np.concatenate([np.zeros(rounds.first_output), rounds.loss.start])
     return BoostedModel(table.schema, table.target, (), offset, rounds.loss.link)
+
+
+def _events(table: TrainingSet, rows: Encoded) -> float:
+    """The share of the rows that are not of the commonest class, or whose target is not 0."""
+    if table.target.n_classes:
+        return float(np.average(rows.y != table.totals.argmax(), weights=rows.weight))
+    return float(np.average(rows.y[:, 0] != 0, weights=rows.weight))
+
+
+def _totals(shard: Shard, aside: Aside) -> np.ndarray:
+    """The rows, their weight, their weighted targets, and the weight of those above 0."""
+    data = shard.data
+    weight = ~aside.mask(data.rows, data.y) * (1.0 if data.weight is None else data.weight)
+    return np.array([len(data), weight.sum(), (weight * data.y[:, 0]).sum(), weight[data.y[:, 0] > 0].sum()])
 
 
 def _rows_aside(runner: Runner, table: TrainingSet) -> Encoded:

@@ -48,7 +48,7 @@ class Loss:
         return "identity"
 
     def fitted(self, y: np.ndarray, weight: Weight, totals: np.ndarray) -> "Loss":
-        """From some rows, and the weight of each class in all."""
+        """From some rows, and `totals` of all: the weight of each class, or the four that `Tweedie` takes."""
         start = y[0] + np.average(y - y[0], weights=weight)  # Exact for a constant target.
         return replace(self, start=np.array([start]), unit=_unit(y - start))
 
@@ -127,8 +127,9 @@ class Tweedie(Loss):
 
     def fitted(self, y: np.ndarray, weight: Weight, totals: np.ndarray) -> Loss:
         """In this unit the hessians add up to the rows above 0, which are what the penalty should count."""
-        start = logarithm(np.array([max(np.average(y, weights=weight), 1e-300)]))
-        return replace(self, start=start, unit=1 / max(np.average(y > 0, weights=weight), 1 / len(y)))
+        rows, total, amount, positive = totals
+        start = logarithm(np.array([max(amount / total, 1e-300)]))
+        return replace(self, start=start, unit=float(1 / max(positive / total, 1 / rows)))
 
     def steps(self, gradient: np.ndarray, hessian: np.ndarray, histograms: np.ndarray) -> np.ndarray:
         """The exact minimum: the ratio of what was found to what was expected."""

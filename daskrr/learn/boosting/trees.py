@@ -5,6 +5,7 @@ from itertools import accumulate, pairwise, starmap
 
 import numpy as np
 
+from daskrr.errors import InputError
 from daskrr.execution.runner import worker_name
 from daskrr.kernels.applying import packing
 from daskrr.kernels.boosting import gradients
@@ -124,6 +125,8 @@ def _rules(rounds: RoundPlan, style: Style, rows: TrainingRows, unit: float) -> 
 def with_leaves(sprout: Sprout, rounds: RoundPlan, sums: np.ndarray) -> Member:
     """`sums` has a row for each leaf, as `scores.routed` gives them."""
     plan, k = rounds.plan, rounds.outputs
+    if not np.isfinite(sums).all():
+        raise InputError(f"The fit diverges at learning_rate={rounds.rate:g}. Lower it to 1 or less.")
     gradient, hessian = sums[:, :k], sums[:, k : 2 * k]
     weights = np.maximum(hessian.sum(1), 1e-30)
     tree = Tree(sprout.splits, rounds.rate * rounds.loss.steps(gradient, hessian, sums[:, 2 * k :]), weights)
