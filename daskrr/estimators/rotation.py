@@ -142,7 +142,7 @@ class RandomRotationClassifier(AveragedClassifier, Ensemble):
     oob_score : bool or callable, default=False
         Score each row by the members that did not draw it: by R² or accuracy, or by a function of `(y, prediction)`.
     calibrate : bool, default=True
-        Map the members' mean to probabilities that are right on rows which a third of the members leave out. They are
+        Map the members' mean to probabilities that are right on rows which some of the members leave out. They are
         then never 0 or 1. False gives the plain mean, of members that see all rows.
     class_weight : dict, "balanced" or "balanced_subsample", optional
         Multiplies each row's weight by that of its class.

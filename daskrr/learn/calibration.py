@@ -1,6 +1,8 @@
 """Fit the map from a forest's mean shares to probabilities, on rows that some of its members left out."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,10 +24,8 @@ _SCORED_ROWS, _CLASS_ROWS = 9000, 8
 _SCORED_CELLS = 50_000
 #: The power, the logarithm of the floor, and the power of the classes' shares: where they start, and their bounds.
 _USUAL, _BOUNDS = np.array([1.0, -3.5, 1.0]), ((0.1, 4.0), (-7.0, 1.0), (0.0, 3.0))
-#: Each is pulled toward its start, as if it had this deviation.
+#: Each is pulled toward its start, as if it had this deviation. The power strays further among many classes.
 _DEVIATIONS = np.array([0.4, 1.5, 0.3])
-#: A row is scored by a sixth of the members, which miss its class more often than all of them do.
-_FLOOR_FACTOR = 0.6
 
 #: For each fold, its rows and the model of the members that did not see them.
 LeftOut = list[tuple[Encoded, Any]]
@@ -36,7 +36,10 @@ def left_out_rows(
 ) -> LeftOut:
     folds, scheme, classes = plan.folds(plan.trees.bagging), plan.trees.bagging.calibrates, table.target.n_classes or 1
     most = max(min(_SCORED_ROWS, _SCORED_CELLS / classes) / classes, _CLASS_ROWS) / plan.n_shards
-    rows = join_encoded(fetch(runner, "left-out", _take_left_out, [(shard, folds, most) for shard in table.shards]))
+    held = runner.put("plan", plan)
+    rows = join_encoded(
+        fetch(runner, "left-out", _take_left_out, [(shard, held, folds, most) for shard in table.shards])
+    )
     left_out = [folds.left_out_by(index) if own.calibrates == scheme else [] for index, own in enumerate(baggings)]
     found = []
     for fold in range(folds.count):
@@ -46,9 +49,9 @@ def left_out_rows(
     return found
 
 
-def _take_left_out(shard: Shard, folds: Folds, most: float) -> Encoded:
+def _take_left_out(shard: Shard, plan: Plan, folds: Folds, most: float) -> Encoded:
     """About the `most` rows of each class, weighted to stand for all."""
-    data = shard.data
+    data = replace(shard.data, rows=plan.row_numbers(shard))
     rows = shard.used[folds.of_rows(data.rows)[shard.used] < folds.count]
     labels = shard.labels[rows] if shard.classes else np.zeros(len(rows), np.int32)
     kept = np.minimum(1, most / np.maximum(np.bincount(labels), 1))[labels]
@@ -63,27 +66,36 @@ def in_rows(weight: np.ndarray) -> np.ndarray:
     return weight * (weight.sum() / np.square(weight).sum())
 
 
-def calibrated(model: Any, table: TrainingSet, left_out: LeftOut) -> Model:
+def for_whole_forest(fit: Callable[[LeftOut], np.ndarray], left_out: LeftOut, n_members: int) -> np.ndarray:
+    """What `fit` finds changes by about 1 / members. So all that left a fold out, and half of them, show the rest."""
+    halves = [(rows, replace(own, members=own.members[::2])) for rows, own in left_out]
+    some, fewer = (np.mean([1 / len(own.members) for _, own in each]) for each in (left_out, halves))
+    found = fit(left_out)
+    return found + (found - fit(halves)) * min((some - 1 / n_members) / (fewer - some), 1) if fewer > some else found
+
+
+def calibrated(model: Any, prior: np.ndarray, left_out: LeftOut) -> Model:
     """Probabilities go with `(p / prior + floor) ** a * prior ** b`, so a low power leads toward the prior."""
-    prior, (a, floor, b) = np.maximum(table.totals / table.totals.sum(), 1e-9), _USUAL
-    if left_out and len(prior) > 1:
-        fold = Predictions()
-        shares = [fold.finish(own, rows, fold.step(own, own.group, rows, None)) for rows, own in left_out]
-        a, floor, b = _fit(np.concatenate(shares) / prior, prior, join_encoded([rows for rows, _ in left_out]))
-    floors, biases = prior * np.exp(floor) * _FLOOR_FACTOR, (b - a) * np.log(prior)
-    return replace(model, calibration=np.concatenate([[a], floors, biases]))
+    prior, (a, floor, b) = np.maximum(prior / prior.sum(), 1e-9), _USUAL
+    if left_out:
+        a, floor, b = for_whole_forest(partial(_fit, prior), left_out, len(model.members)).clip(*np.transpose(_BOUNDS))
+    return replace(model, calibration=np.concatenate([[a], prior * np.exp(floor), (b - a) * np.log(prior)]))
 
 
-def _fit(ratios: np.ndarray, prior: np.ndarray, rows: Encoded) -> np.ndarray:
+def _fit(prior: np.ndarray, left_out: LeftOut) -> np.ndarray:
     """By the log loss. Each class weighs what it does in the table, however many rows the folds happened to get."""
     from scipy.optimize import minimize
 
+    fold, rows = Predictions(), join_encoded([rows for rows, _ in left_out])
+    shares = [fold.finish(model, part, fold.step(model, model.group, part, None)) for part, model in left_out]
     assert rows.weight is not None
-    ratios, own = np.ascontiguousarray(ratios.T), (rows.y, np.arange(len(rows)))
+    ratios, own = np.ascontiguousarray((np.concatenate(shares) / prior).T), (rows.y, np.arange(len(rows)))
     found, priors = np.bincount(rows.y, rows.weight, len(prior)), np.log(prior)
     if np.count_nonzero(found) < 2:
         return _USUAL
     weight = in_rows(rows.weight / found[rows.y] * prior[rows.y])
+
+    deviations = _DEVIATIONS * [min(len(prior) - 1, 9) ** 0.5, 1, 1]
 
     def loss(constants: np.ndarray) -> tuple[float, np.ndarray]:
         a, floor, b = constants[0], np.exp(constants[1]), constants[2]
@@ -94,7 +106,7 @@ def _fit(ratios: np.ndarray, prior: np.ndarray, rows: Encoded) -> np.ndarray:
         excess *= weight / total
         excess[own] -= weight
         slopes = (excess * logs).sum(), a * floor * (excess / raised).sum(), (excess.sum(1) * priors).sum()
-        pull = (constants - _USUAL) / _DEVIATIONS
-        return (weight * (np.log(total) - scores[own])).sum() + (pull * pull).sum() / 2, slopes + pull / _DEVIATIONS
+        pull = (constants - _USUAL) / deviations
+        return (weight * (np.log(total) - scores[own])).sum() + (pull * pull).sum() / 2, slopes + pull / deviations
 
     return minimize(loss, _USUAL, jac=True, bounds=_BOUNDS, method="L-BFGS-B", options={"ftol": 1e-5}).x

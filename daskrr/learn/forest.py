@@ -55,7 +55,8 @@ class ForestLearner(Learner):
     ) -> Model:
         if not self.trees.bagging.calibrates:
             return model
-        return calibrated(model, table, left_out_rows(runner, table, plan, model, baggings))
+        prior = 1.0 * (table.totals > 0) if self.trees.bagging.balanced else table.totals
+        return calibrated(model, prior, left_out_rows(runner, table, plan, model, baggings))
 
     def shrinks(self, target: Target) -> bool:
         """A leaf that lists its classes would have to list all."""

@@ -18,11 +18,13 @@ class _Scheme(NamedTuple):
     rows: int
     #: A smaller table leaves nothing out.
     least_rows: int
+    #: So many first members take turns with no rest, or a small forest would have too few for each fold.
+    first: int = 0
 
 
 #: Intervals need many rows. The members that leave one out must have seen all others between them, as the whole forest
 #: has: a poorer forest would make the intervals too wide.
-SCHEMES = {"classes": _Scheme(2, 6, 1, 0.25, 4000, 200), "quantiles": _Scheme(12, 3, 4, 1.0, 9000, 30)}
+SCHEMES = {"classes": _Scheme(2, 6, 1, 0.25, 4000, 200, first=12), "quantiles": _Scheme(12, 3, 4, 1.0, 9000, 8)}
 #: The folds should have so many rows of the smallest class.
 _RARE_ROWS = 400
 
@@ -43,12 +45,13 @@ class Folds:
         return cls(own, own.n_folds * (n_rows >= own.least_rows), share / own.n_folds, seed)
 
     def left_out_by(self, index: int) -> list[int]:
-        (turn, place), taken = divmod(index, self.scheme.period), self.scheme.taken
+        period = self.scheme.n_folds if index < self.scheme.first else self.scheme.period
+        (turn, place), taken = divmod(index, period), self.scheme.taken
         if place * taken >= self.count:
             return []
         dealt = np.argsort(chances(np.arange(self.count) + turn * self.count, self.seed + 1), kind="stable")
         return dealt[place * taken : (place + 1) * taken].tolist()
 
     def of_rows(self, rows: np.ndarray) -> np.ndarray:
-        """By their numbers in the table. Those that are in no fold get `count`."""
+        """By their numbers. Those that are in no fold get `count`."""
         return np.minimum(chances(rows, self.seed) / self.share, self.count).astype(np.int8)

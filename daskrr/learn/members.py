@@ -23,7 +23,7 @@ from daskrr.model.tree import Frame, Tree
 
 _ROUTED_CELLS = 1 << 20
 #: The best split of a node of noise gains about so many times its variance.
-_LUCKY_GAIN = 8.0
+_LUCKY_GAIN = 10.0
 
 
 def fit_member(shard: Shard, plan: Plan, index: int, scratch: Scratch) -> Member:

@@ -171,13 +171,17 @@ class Plan:
     def folds(self, bagging: Bagging) -> Folds:
         return Folds.of(bagging.calibrates, self.table_rows, self.rarest_rows, self.seed_for(11))
 
+    def row_numbers(self, shard: Shard) -> np.ndarray:
+        """For hashing. A lone shard's rows go by their places, so rows of weight 0 have no say."""
+        return np.arange(len(shard)) if self.n_shards == 1 else shard.data.rows
+
     def _less_fold(self, bag: Bag, shard: Shard, index: int, bagging: Bagging) -> Bag:
         if not bagging.calibrates or not (left_out := (folds := self.folds(bagging)).left_out_by(index)):
             return bag
         kept = np.ones(folds.count + 1, bool)
         kept[left_out] = False
         if folds not in shard.folds:
-            shard.folds[folds] = folds.of_rows(shard.data.rows)
+            shard.folds[folds] = folds.of_rows(self.row_numbers(shard))
         return replace(bag, used=bag.used.compress(kept.take(shard.folds[folds].take(bag.used))))
 
     def style_for(self, index: int) -> Style:

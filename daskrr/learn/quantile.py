@@ -8,7 +8,7 @@ import numpy as np
 from daskrr.errors import InputError
 from daskrr.execution.runner import Runner, fetch
 from daskrr.learn.bags import Bagging
-from daskrr.learn.calibration import LeftOut, in_rows, left_out_rows
+from daskrr.learn.calibration import LeftOut, for_whole_forest, in_rows, left_out_rows
 from daskrr.learn.forest import ForestLearner
 from daskrr.learn.learner import TrainingSet
 from daskrr.learn.plan import PilotResult, Plan
@@ -25,7 +25,7 @@ from daskrr.table.target import Target
 #: A leaf has at least so many rows, if the table has room for so many leaves.
 _LEAST_LEAF, _LEAST_LEAVES = 2, 16
 #: The map from quantiles to places has so many steps, and leans toward the identity as if by so many rows.
-_STEPS, _PRIOR_ROWS = 400, 20
+_STEPS, _PRIOR_ROWS = 400, 5
 #: How far past its points a row's place is taken to be, at most.
 _FURTHEST = 2.0
 
@@ -51,16 +51,12 @@ class QuantileLearner(ForestLearner):
         model = replace(model, bounds=np.array([np.min(ranges), np.max(ranges)]))
         if not (left_out := left_out_rows(runner, table, plan, model, baggings)):
             return model
-        # Fewer members leave more rows outside their points, by about 1 / members. So the places under all those that
-        # left a row out, and under half of them, show those of the whole forest.
-        some, fewer = _map_places(left_out, 1), _map_places(left_out, 2)
-        share = np.mean([len(own.members) for _, own in left_out]) / len(model.members)
-        return replace(model, places=np.sort(some + (some - fewer) * (1 - share)))
+        return replace(model, places=np.sort(for_whole_forest(_map_places, left_out, len(model.members))))
 
 
-def _map_places(left_out: LeftOut, step: int) -> np.ndarray:
-    """For each step of the quantile, the place that so many targets lie below, by every `step`th member."""
-    found = [_places(Group(own.members[::step], own.schema.width), rows) for rows, own in left_out]
+def _map_places(left_out: LeftOut) -> np.ndarray:
+    """For each step of the quantile, the place that so many targets lie below."""
+    found = [_places(own.group, rows) for rows, own in left_out]
     weight = in_rows(np.concatenate([np.asarray(rows.weight) for rows, _ in left_out]))
     order = np.argsort(places := np.concatenate([*found, np.linspace(0, 1, _STEPS)]), kind="stable")
     weight = np.concatenate([weight, np.full(_STEPS, _PRIOR_ROWS / _STEPS)])[order]

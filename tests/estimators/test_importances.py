@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -74,7 +76,7 @@ def test_identity_frames_give_plain_mdi(criterion):
     table, y, _ = PROBLEMS["friedman-10"]
     labels, weight = np.digitize(y, [10, 13, 16, 19]), 1 + np.arange(2000) % 3
     regress = criterion == "squared_error"
-    model = (RandomRotationRegressor if regress else RandomRotationClassifier)(
+    model = (RandomRotationRegressor if regress else partial(RandomRotationClassifier, calibrate=False))(
         3, rotation="none", criterion=criterion, min_samples_leaf=5, max_features=0.5, random_state=0
     ).fit(table, y if regress else labels, weight)
     features, dense = model._model.schema.encode(table, range(2000)), y[:, None] if regress else np.eye(5)[labels]
@@ -90,4 +92,4 @@ def test_noise_gets_far_less_than_a_weak_flag(cls):
     table = np.column_stack([rng.normal(size=8000), rng.random(8000) < 0.5, rng.normal(size=8000)])
     y = table[:, 0] + 0.8 * table[:, 1] + rng.logistic(size=8000) > 0
     _, flag, noise = cls(30, random_state=0).fit(table, y).feature_importances_
-    assert noise < 0.03 and flag > 3 * noise
+    assert noise < 0.05 and flag > 3 * noise

@@ -69,7 +69,7 @@ def test_the_pilot_keeps_to_the_columns_where_the_target_is_made_of_steps():
 def test_the_prediction_is_the_mean_of_the_members(rotation):
     model = small(RandomRotationRegressor, rotation=rotation).fit(X, y)
     assert np.array_equal(model.predict(X_test), sum(member.predict(X_test) for member in model.estimators_) / 12)
-    model = small(RandomRotationClassifier, rotation=rotation).fit(X, labels)
+    model = small(RandomRotationClassifier, rotation=rotation, calibrate=False).fit(X, labels)
     assert np.allclose(model.predict_proba(X), sum(member.predict_proba(X) for member in model.estimators_) / 12, 1e-6)
     assert np.array_equal(model.apply(X), np.transpose([member.apply(X) for member in model.estimators_]))
 

@@ -88,8 +88,8 @@ def test_leaves_name_their_class(labels):
 def test_a_boosted_member_shows_its_steps():
     X = np.arange(90.0)[:, None]
     member = daskrr.RandomRotationBoostingClassifier(2, random_state=0).fit(X, X[:, 0] // 30).estimators_[1]
-    shown = set(map(float, re.findall(r"value: (\S+)", daskrr.export_text(member))))
-    assert min(shown) == pytest.approx(member.predict(X).min(), rel=1e-3)
+    shown = set(map(float, re.findall(r"value: ([^,]+)", daskrr.export_text(member))))
+    assert min(shown) == pytest.approx(member.predict(X)[:, 0].min(), rel=1e-3)
 
 
 def test_deep_branches_are_summed_up_and_a_lone_leaf_is_shown():

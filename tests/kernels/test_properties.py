@@ -148,7 +148,7 @@ def test_copying_a_node_s_rows_together_changes_nothing(case, style, size):
 def test_a_guided_frame_has_unit_axes_on_the_features_that_the_stretch_favours(seed, size, fitted):
     stretch, columns = np.diag([1.0, 1.0] + [1e-4] * (size - 2)), np.arange(size, dtype=np.int32) * 2
     frame = guided_frame(
-        PilotResult(np.ones(2 * size), 1, (), columns, stretch, stretch[:2]), Style(fitted=fitted), seed
+        PilotResult(np.ones(2 * size), columns=columns, stretch=stretch, fitted=stretch[:2]), Style(fitted=fitted), seed
     )
     assert np.allclose((frame.loadings**2).sum(0), 1, atol=1e-6)
     pairs = (np.count_nonzero(frame.loadings, axis=0) <= 2).all()

@@ -104,7 +104,7 @@ def test_weights_count_alike_in_all_cells():
 
 def test_a_class_of_no_weight_is_never_predicted_though_it_fills_cells():
     model = daskrr.RandomRotationClassifier(6, class_weight={0: 0}, **SMALL).fit(X, labels)
-    assert not model.predict_proba(X)[:, 0].any()
+    assert model.predict_proba(X)[:, 0].max() < 1e-6
 
 
 @pytest.mark.parametrize("cls", [daskrr.RandomRotationRegressor, daskrr.RandomForestRegressor])

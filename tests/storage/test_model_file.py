@@ -52,7 +52,11 @@ def test_every_estimator_comes_back_whole(again, name):
     model = getattr(daskrr, name)(random_state=0)
     model.set_params(**{"n_estimators": 4} if "n_estimators" in model.get_params() else {})
     y = np.digitize(Y, [0, 1]) if name.endswith("Classifier") else Y
-    loaded = again(model.fit(X) if name.endswith("Density") else model.fit(X, y, eval_set=(X, y)))
+    loaded = again(
+        model.fit(X)
+        if name.endswith("Density")
+        else model.fit(X, y, **({} if "Quantile" in name else {"eval_set": (X, y)}))
+    )
 
     assert type(loaded) is type(model) and vars(loaded).keys() == vars(model).keys()
     for key in vars(model).keys() - {"_model"}:
@@ -137,7 +141,8 @@ def test_trees_of_one_leaf_and_of_more_than_16_bits_of_leaves_come_back(again, r
         ("boosted", "RandomRotationClassifier", {"offset": np.zeros(3), "link": "softmax"}),
         ("density", "RandomRotationClassifier", {}),
         ("forest", "RandomRotationBoostingClassifier", {}),
-        ("quantile", "RandomRotationClassifier", {}),
+        ("quantile", "RandomRotationQuantileRegressor", {"bounds": np.zeros(2)}),
+        ("ranking", "RandomRotationClassifier", {}),
     ],
 )
 def test_file_whose_kind_and_leaves_disagree_is_refused(tmp_path, kind, estimator, own_fields):

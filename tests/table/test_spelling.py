@@ -66,7 +66,7 @@ def test_a_cell_predicts_as_the_value_that_it_matches(fit, known, given):
 )
 def test_a_label_is_scored_as_the_class_that_it_matches(known, given):
     X, y = np.arange(40.0)[:, None] % 2, pd.Series([given] * 20, dtype=object)
-    model = daskrr.RandomRotationClassifier(3).fit(X, known * 20, eval_set=(X[::2], y))
+    model = daskrr.RandomRotationClassifier(3, calibrate=False).fit(X, known * 20, eval_set=(X[::2], y))
     assert model.score(X[::2], y) == daskrr.evaluate(model, X[::2], y)["accuracy"] == 1
     assert model.eval_curve_[-1] == 0
 
