@@ -24,6 +24,7 @@ if TYPE_CHECKING:  # So that editors see them.
     from daskrr.estimators.scores import evaluate
     from daskrr.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
     from daskrr.explain.export import export_graphviz, export_text
+    from daskrr.explain.onnx.export import to_onnx
     from daskrr.files.api import read_table
     from daskrr.storage.archive import ModelFileError
 
@@ -46,6 +47,7 @@ _HOMES = {
     "read_table": "files.api",
     "export_graphviz": "explain.export",
     "export_text": "explain.export",
+    "to_onnx": "explain.onnx.export",
 }
 _MODULES = ("inspection", "plot")
 

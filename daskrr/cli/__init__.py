@@ -10,6 +10,7 @@ from daskrr.cli.demo import demo
 from daskrr.cli.describe import importances, info
 from daskrr.cli.evaluate import evaluate
 from daskrr.cli.exits import Verbs
+from daskrr.cli.export import export
 from daskrr.cli.fit import fit
 from daskrr.cli.predict import predict
 from daskrr.cli.tune import tune
@@ -19,7 +20,7 @@ from daskrr.version import __version__
 @click.group(
     "rr",  # Dask's command takes this as the verb, and `daskrr` shows the name of its script.
     cls=Verbs,
-    commands=[demo, fit, predict, evaluate, importances, info, tune, compile_kernels],
+    commands=[demo, fit, predict, evaluate, importances, info, export, tune, compile_kernels],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(__version__, prog_name="daskrr")

@@ -36,6 +36,10 @@ class ClusterOptions:
         if "" in (self.scheduler, self.scheduler_file):
             raise click.UsageError("--scheduler or --scheduler-file is empty. Leave it out to use local threads.")
 
+    @property
+    def is_cluster(self) -> bool:
+        return bool(self.scheduler or self.scheduler_file or self.workers)
+
 
 cluster_options = gathered(
     "place",
@@ -58,12 +62,13 @@ cluster_options = gathered(
 
 
 @contextlib.contextmanager
-def connected(place: ClusterOptions) -> Iterator[Any]:
-    """Yields the active client once it has workers, or None for local threads."""
-    if not (place.scheduler or place.scheduler_file or place.workers):
+def connected(place: ClusterOptions, fitting: bool = False) -> Iterator[Any]:
+    """Yields the active client once it has workers, or None for local threads. For `fitting`, it names our own page."""
+    if not place.is_cluster:
         yield None
         return
     from daskrr.execution.checks import check_versions
+    from daskrr.monitoring.sender import open_page
 
     with contextlib.ExitStack() as stack:
         joining = place.scheduler or place.scheduler_file
@@ -72,7 +77,7 @@ def connected(place: ClusterOptions) -> Iterator[Any]:
             check_versions(client)
             _wait_for_workers(client, place.workers or 1, place.wait_timeout or _WAIT_SECONDS)
             if client.scheduler_info()["services"].get("dashboard"):
-                note(f"Dashboard: {client.dashboard_link}")
+                note(f"Dashboard: {(fitting and open_page(client)) or client.dashboard_link}")
             yield client
         except (click.exceptions.Exit, BrokenPipeError):
             raise

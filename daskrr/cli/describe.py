@@ -12,6 +12,14 @@ from daskrr.cli.training import check_output
 
 _PICTURES = ("png", "svg", "pdf", "jpg", "jpeg")
 _PICTURED_COLUMNS = 20
+#: What a model may record of its training, each with its attribute.
+_RECORD = {
+    "target": "target_name_",
+    "rows": "n_samples_",
+    "trained": "trained_at_",
+    "held_out_rows": "n_held_out_",
+    "scores": "held_out_scores_",
+}
 
 
 @click.command()
@@ -22,8 +30,11 @@ def info(model_file: str, as_json: bool) -> None:
     from daskrr.storage.model_file import read_model
 
     saved = read_model(model_file)
-    model, target = saved.model, saved.attributes.get("target_name_")
-    result = {"estimator": saved.estimator, "task": model.target.task} | ({} if target is None else {"target": target})
+    model, recorded = (
+        saved.model,
+        {key: saved.attributes[name] for key, name in _RECORD.items() if name in saved.attributes},
+    )
+    result = {"estimator": saved.estimator, "task": model.target.task} | recorded
     size = {"members": len(model.members), "leaves": sum(member.n_leaves for member in model.members)}
     show({**result, "version": saved.version, **size, **understood(model), "parameters": saved.parameters}, as_json)
 

@@ -39,7 +39,7 @@ def evaluate(
     schema, task = estimator._fitted.schema, estimator._fitted.target.task
     target = getattr(estimator, "target_name_", None) if target is None else target
     if target is None and task != "density":
-        raise click.UsageError("Pass --target: a model saved from Python does not know its target's name.")
+        raise click.UsageError("Pass --target: this model does not know its target's name.")
     files = Dataset(data, reading.after_training(schema))
     schema = fitted_to(schema, files, (target, weight))
     estimator._model = replace(estimator._fitted, schema=schema)

@@ -11,6 +11,7 @@ import click
 
 from daskrr.cli.cluster import ClusterOptions, cluster_options, connected
 from daskrr.cli.exits import ScoreTooLow, message_of, public
+from daskrr.cli.holding import Holding, holding_options
 from daskrr.cli.options import json_option, reading_options
 from daskrr.cli.report import note, show, top_importances, understood
 from daskrr.cli.training import Request, check_output, training_options
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from daskrr.cli.rows import LabelledRows
     from daskrr.files.options import ReadOptions
 
+_USUAL_TEST_SIZE = 0.2
 _COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 
 
@@ -43,7 +45,7 @@ class Requirement:
 
 
 @click.command()
-@click.argument("data")
+@click.argument("data", nargs=-1, required=True)
 @click.option("--out", required=True, metavar="MODEL", help="The model file to write: a path or an fsspec URL.")
 @training_options
 @click.option(
@@ -52,6 +54,7 @@ class Requirement:
     metavar="SHARE",
     help="Hold out about this share of the rows, and score them.",
 )
+@holding_options
 @click.option("--validation", metavar="DATA", help="Score the model on this table.")
 @click.option("--require", multiple=True, metavar="BOUND", help="Save only if, say, 'roc_auc>=0.8' when held out.")
 @click.option("--checkpoint", metavar="FOLDER", help="Keep finished members here, so that a stopped job can go on.")
@@ -59,10 +62,11 @@ class Requirement:
 @cluster_options
 @reading_options
 def fit(
-    data: str,
+    data: tuple[str, ...],
     out: str,
     request: Request,
     test_size: float | None,
+    holding: Holding,
     validation: str | None,
     require: tuple[str, ...],
     checkpoint: str | None,
@@ -72,21 +76,22 @@ def fit(
 ) -> None:
     """Train a model on DATA, and save it.
 
-    DATA is CSV or Parquet: a file, a folder, a glob or an fsspec URL.
+    DATA is CSV or Parquet: a file, a folder, a glob or an fsspec URL. Several are read as one table.
     """
     from daskrr.cli.rows import held_out_rows
     from daskrr.files.dataset import Dataset
     from daskrr.table.names import find_names
 
     requirements = [Requirement.parse(text) for text in require]
+    test_size = test_size or (None if holding.column is None else _USUAL_TEST_SIZE)
     if test_size and validation:
-        raise click.UsageError("Pass --test-size or --validation, not both.")
+        raise click.UsageError("Pass --validation or --test-size (with --time or --group), not both.")
     if requirements and not (test_size or validation):
         raise click.UsageError("--require needs held-out rows. Pass --test-size or --validation.")
-    check_output(out, data, validation)
+    check_output(out, *data, validation)
     files, validation_files = Dataset(data, reading), validation and Dataset(validation, reading)
-    with connected(place) as client:
-        rows, held_out = request.rows(files), None
+    with connected(place, fitting=True) as client:
+        rows, held_out = request.rows(files, holding.column), None
         roles = rows.roles
         note(
             f"Task: {roles.task}"
@@ -100,7 +105,7 @@ def fit(
         for requirement in requirements:
             check_score(requirement.score, estimator)
         if test_size:
-            rows, held_out = rows.split(test_size, request.seed or 0)
+            rows, held_out = holding.split(rows, test_size, request.seed or 0)
         elif validation_files:
             weighted = roles.weight is not None and find_names([roles.weight], validation_files.names)
             held_out = held_out_rows(validation_files, rows.columns, roles if weighted else replace(roles, weight=None))
@@ -136,8 +141,8 @@ def train(
         curve = {"eval_set": (held_out.X, held_out.y, held_out.weight)} if held_out.y.dtype == rows.y.dtype else {}
     start = time.monotonic()
     estimator.fit(rows.X, rows.y, sample_weight=rows.weight, **curve)
-    if rows.roles.target is not None:
-        estimator.target_name_ = rows.roles.target
+    if estimator.n_resumed_:
+        note(f"Resumed: {estimator.n_resumed_:,} members came from the checkpoint.")
     # The estimator got the dates as dates, so only the file knows the order of day and month.
     orders = {own.name: {"day_first": own.format.day_first} for own in rows.columns if not own.format.coded}
     schema = estimator._fitted.schema.with_formats(orders)
@@ -145,10 +150,13 @@ def train(
     model = estimator._model = replace(estimator._fitted, schema=schema)
     result = {"estimator": type(estimator).__name__, "task": rows.roles.task, "rows": rows.count}
     result |= {"members": len(model.members), "seconds": round(time.monotonic() - start, 2)} | understood(model)
+    if estimator.n_resumed_:
+        result["resumed"] = estimator.n_resumed_
     if hasattr(estimator, "oob_score_"):
         result["oob_score"] = estimator.oob_score_
     if held_out:
         scores = evaluate(estimator, held_out.X, held_out.y, held_out.weight)
+        estimator.held_out_scores_, estimator.n_held_out_ = scores, held_out.count
         result |= {"held_out_rows": held_out.count, "scores": scores}
     return result if rows.roles.task == "density" else result | {"importances": top_importances(model)}
 

@@ -1,7 +1,8 @@
 """A file's rows as the X, y and weights of the Python API."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -54,6 +55,8 @@ class LabelledRows:
     #: How the features were read.
     columns: list[Column]
     options: ReadOptions
+    #: The column of --time or --group, which need not be a feature.
+    key: str = ""
 
     @property
     def X(self) -> Any:
@@ -73,12 +76,14 @@ class LabelledRows:
         n_test = sum(int(_is_test(run, share, seed).sum()) for run in positions)
         if not 0 < n_test < self.count:
             raise InputError(f"--test-size {share} holds out {n_test} of {self.count} rows. Both sides need some.")
+        return self.sides(partial(_is_test_row, share, seed), n_test)
 
+    def sides(self, is_test: Callable[[pd.DataFrame], Any], n_test: int) -> tuple["LabelledRows", "LabelledRows"]:
         def side(test: bool, count: int) -> LabelledRows:
             if is_lazy(self.frame):
-                frame = self.frame.map_partitions(_side, share, seed, test, meta=meta_of(self.frame))
+                frame = self.frame.map_partitions(partial(_side, is_test), test, meta=meta_of(self.frame))
             else:
-                frame = _side(self.frame, share, seed, test)
+                frame = _side(is_test, self.frame, test)
             return replace(self, frame=frame, count=count)
 
         return side(False, self.count - n_test), side(True, n_test)
@@ -89,24 +94,37 @@ def _is_test(positions: np.ndarray, share: float, seed: int) -> np.ndarray:
     return pd.util.hash_array(positions.astype(np.uint64) + salt) < share * 2.0**64
 
 
-def _side(frame: pd.DataFrame, share: float, seed: int, test: bool) -> pd.DataFrame:
-    return frame[_is_test(frame.index.to_numpy(), share, seed) == test]
+def _is_test_row(share: float, seed: int, frame: pd.DataFrame) -> np.ndarray:
+    return _is_test(frame.index.to_numpy(), share, seed)
+
+
+def _side(is_test: Callable[[pd.DataFrame], Any], frame: pd.DataFrame, test: bool) -> pd.DataFrame:
+    return frame[is_test(frame) == test]
 
 
 def training_rows(
-    data: Dataset, target: str | None, weight: str | None, drop: Sequence[str], task: Task | None
+    data: Dataset,
+    target: str | None,
+    weight: str | None,
+    drop: Sequence[str],
+    task: Task | None,
+    key: str | None = None,
 ) -> LabelledRows:
     """With no `task`, the target's cells decide it."""
-    target, weight = (None if name is None else data.resolve([name])[0] for name in (target, weight))
+    target, weight, key = (None if name is None else data.resolve([name])[0] for name in (target, weight, key))
     dropped = data.resolve(drop)
     for name in (name for name in (target, weight) if name is not None and [target, weight, *dropped].count(name) > 1):
         raise InputError(f"Column {name!r} can be only one of --target, --weight and --drop.")
-    found = data.scan([name for name in data.names if name not in dropped])
+    found = data.scan([name for name in data.names if name not in dropped or name == key])
     roles = Roles(task or _infer_task(data, found, str(target)), target, weight)
-    features, notes = data.features(found, [*roles.names, *data.constant_folders])
+    features, notes = data.features(found, [*roles.names, *data.constant_folders, *dropped])
     if not features:
         raise InputError(f"{data.name} has no column left to train on. Check --drop, or pass --sep.")
-    return _rows(data, found, features, roles, notes)
+    if key is None or key in (*roles.names, *(own.column.name for own in features)):
+        return replace(_rows(data, found, features, roles, notes), key=key or "")
+    extra = feature_field(key, found.tallies[key], found.n_rows, False, data.notation)
+    rows = _rows(data, found, [*features, extra], roles, notes)
+    return replace(rows, columns=rows.columns[:-1], key=key)
 
 
 def held_out_rows(data: Dataset, columns: Sequence[Column], roles: Roles) -> LabelledRows:

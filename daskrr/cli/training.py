@@ -50,13 +50,13 @@ class Request:
         if self.family != "density" and self.target is None:
             raise click.UsageError("Missing option '--target'.")
 
-    def rows(self, data: "Dataset") -> "LabelledRows":
+    def rows(self, data: "Dataset", key: str | None) -> "LabelledRows":
         from daskrr.cli.rows import training_rows
 
         task = "density" if self.target is None else "regression" if self.family == "quantile" else self.task
         if task:
             self.estimator(task)  # A wrong parameter need not wait for a pass over the table.
-        return training_rows(data, self.target, self.weight, self.drop, task)
+        return training_rows(data, self.target, self.weight, self.drop, task, key)
 
     def estimator(self, task: "Task", checkpoint: str | None = None) -> Any:
         """An unfitted estimator, whose parameters have been checked."""

@@ -9,6 +9,7 @@ import click
 
 from daskrr.cli.cluster import ClusterOptions, cluster_options, connected
 from daskrr.cli.fit import check_score, save, train
+from daskrr.cli.holding import Holding, holding_options
 from daskrr.cli.options import json_option, reading_options
 from daskrr.cli.report import note, show
 from daskrr.cli.training import Request, assignments, check_output, configured, parse_value, training_options
@@ -31,12 +32,15 @@ class _Folds:
     score: str
     #: Of all rows, by their index.
     weight: Any
+    holding: Holding
 
     def splitter(self, rows: "LabelledRows") -> Any:
         from sklearn.model_selection import KFold, StratifiedKFold
 
         if self.count > rows.count:
             raise InputError(f"--cv {self.count} needs as many rows, and the table has {rows.count}.")
+        if self.holding.column is not None:
+            return self.holding.folds(rows, self.count, self.seed)
         stratify = rows.roles.task == "classification" and rows.y.value_counts().min() >= self.count
         return (StratifiedKFold if stratify else KFold)(self.count, shuffle=True, random_state=self.seed % 2**32)
 
@@ -50,21 +54,23 @@ class _Folds:
 
 
 @click.command()
-@click.argument("data")
+@click.argument("data", nargs=-1, required=True)
 @click.option("--grid", required=True, multiple=True, metavar="NAME=A,B,C", help="A parameter and its values to try.")
 @click.option("--cv", type=click.IntRange(2), default=5, show_default=True, metavar="K", help="The number of folds.")
 @click.option("--score", metavar="NAME", help="What to rank by. By default r2, brier or log_likelihood.")
 @click.option("--out", metavar="MODEL", help="Train the best candidate on all rows, and save it here.")
+@holding_options
 @training_options
 @json_option
 @cluster_options
 @reading_options
 def tune(
-    data: str,
+    data: tuple[str, ...],
     grid: tuple[str, ...],
     cv: int,
     score: str | None,
     out: str | None,
+    holding: Holding,
     request: Request,
     as_json: bool,
     place: ClusterOptions,
@@ -80,10 +86,10 @@ def tune(
     values = {name: list(map(parse_value, text.split(","))) for name, text in assignments(grid, "--grid").items()}
     candidates = [dict(zip(values, chosen, strict=True)) for chosen in itertools.product(*values.values())]
     if out is not None:
-        check_output(out, data)
+        check_output(out, *data)
     files = Dataset(data, reading)
     with connected(place):
-        rows = request.rows(files)
+        rows = request.rows(files, holding.column)
         roles = rows.roles
         estimators = [configured(request.estimator(roles.task), candidate) for candidate in candidates]
         score = score or _DEFAULT_SCORES[roles.task]
@@ -93,11 +99,12 @@ def tune(
             raise click.UsageError("Coverage can be too high as well as too low. Rank by pinball_loss.")
         rows = replace(rows, frame=computed(rows.frame))
         note(f"Task: {roles.task}. Trying {len(candidates)} candidates on {cv} folds of {rows.count:,} rows.")
-        ranking = _search(estimators[0], candidates, rows, _Folds(cv, request.seed or 0, score, rows.weight))
+        ranking = _search(estimators[0], candidates, rows, _Folds(cv, request.seed or 0, score, rows.weight, holding))
         best = {name: ranking[0][name] for name in values}
         result: dict[str, Any] = {"task": roles.task, "rows": rows.count, "candidates": ranking, "best": best}
         if out is not None:
             train(winner := configured(estimators[0], best), rows)
+            winner.held_out_scores_ = {score: ranking[0][score]}
             result["saved"] = save(winner, out)
         show(result, as_json)
 

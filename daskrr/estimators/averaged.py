@@ -86,7 +86,7 @@ class Averaged(Estimator):
         (prediction, y), classes = outcome.out_of_bag, outcome.model.target.classes
         scored = ~np.isnan(prediction[:, 0])
         if not scored.any():
-            warnings.warn("No member left a row out, so oob_score_ is NaN. Add members that do.", stacklevel=4)
+            warnings.warn("No member left a row out, so oob_score_ is NaN. Add members that do.", stacklevel=6)
         if classes is None:
             found, metric = {"oob_prediction_": squeezed(prediction)}, r2_score
             pair = squeezed(y[scored]), squeezed(prediction[scored])

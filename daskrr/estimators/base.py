@@ -1,9 +1,11 @@
 """What every estimator shares: a fitted `Model`, and the ways to apply it."""
 
 import os
+import reprlib
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import fields
+from datetime import UTC, datetime
 from functools import partial
 from typing import Any, ClassVar
 
@@ -71,14 +73,30 @@ class Estimator(BaseEstimator):
             bool(given.get("oob_score")),
             given.get("checkpoint"),
             warm,
+            self._set_parameters(),
         )
         data, client = self._data(X, y, sample_weight), active_client()
+
+        def conclude(outcome: Outcome) -> None:
+            found: dict[str, Any] = {"eval_curve_": outcome.eval_curve, "checkpoint_path_": outcome.checkpoint_url}
+            found |= {"target_name_": _name_of(y), "n_samples_": outcome.n_rows, "n_resumed_": outcome.n_resumed}
+            found |= {"trained_at_": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")}
+            found = {name: value for name, value in found.items() if value is not None}
+            self._adopt(outcome.model, **found, **self._attributes(outcome))
+
         with watch(int(given["verbose"]), client) as watcher:
-            outcome = fit(job, data, client, watcher)
-        found = {"eval_curve_": outcome.eval_curve, "checkpoint_path_": outcome.checkpoint_url}
-        found = {name: value for name, value in found.items() if value is not None}
-        self._adopt(outcome.model, **found, **self._attributes(outcome))
+            fit(job, data, client, watcher, conclude)
         return self
+
+    def _set_parameters(self) -> dict[str, str]:
+        """Those that are not at their defaults, as short text. A checkpoint's URL may hold credentials."""
+        usual = type(self).__dataclass_fields__  # type: ignore[attr-defined]
+        texts = {
+            name: getattr(own, "__name__", None) or reprlib.repr(own)
+            for name, own in self.get_params(deep=False).items()
+        }
+        shown = (name for name in texts if name in usual and name not in ("verbose", "checkpoint"))
+        return {name: texts[name] for name in shown if texts[name] != reprlib.repr(usual[name].default)}
 
     @property
     def _fitted(self) -> Any:
@@ -287,6 +305,12 @@ class Classifier(ClassifierMixin, Estimator):
         return accuracy(
             target, computed(self._predict(X, partial(likeliest, np.arange(target.width)))), y, sample_weight
         )
+
+
+def _name_of(y: Any) -> str | None:
+    """A Series's. A Dask array's `name` is that of its tasks."""
+    name = None if hasattr(y, "numblocks") else getattr(y, "name", None)
+    return name if isinstance(name, str) and name else None
 
 
 def _are_sets(given: Any) -> bool:

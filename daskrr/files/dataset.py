@@ -22,13 +22,16 @@ PIECE_BYTES = 2**26
 
 
 class Dataset:
-    """A CSV or Parquet file, folder, glob or fsspec URL. At first only first lines or footers are read."""
+    """A CSV or Parquet file, folder, glob or fsspec URL; or several. At first only first lines or footers are read."""
 
-    def __init__(self, location: str | os.PathLike[str], options: ReadOptions, lazy: bool | None = None) -> None:
+    def __init__(
+        self, location: str | os.PathLike[str] | tuple[str, ...], options: ReadOptions, lazy: bool | None = None
+    ) -> None:
+        locations = [os.fspath(own) for own in (location if isinstance(location, tuple) else [location])]
         self.name, self.options, sources = (
-            public_name(os.fspath(location)),
+            " + ".join(map(public_name, locations)),
             options,
-            find_sources(os.fspath(location), options),
+            find_sources(locations, options),
         )
         if sources[0].is_parquet:
             from daskrr.files.parquet import ParquetReader

@@ -6,6 +6,7 @@ import itertools
 import os
 import re
 import zlib
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import IO, Any
@@ -47,7 +48,17 @@ class Source:
                 raise InputError(f"{self.name} is cut short or damaged ({error}). Copy it again.") from error
 
 
-def find_sources(location: str, options: ReadOptions) -> list[Source]:
+def find_sources(locations: list[str], options: ReadOptions) -> list[Source]:
+    sources = [source for location in locations for source in _sources_of(location, options)]
+    if len({source.is_parquet for source in sources}) > 1:
+        other = next(source for source in sources if not source.is_parquet)
+        raise InputError(f"{other.name} isn't Parquet, as other files are. Choose with a glob, such as '*.parquet'.")
+    for name in (name for (_, name), count in Counter((own.path, own.name) for own in sources).items() if count > 1):
+        raise InputError(f"{name} is given twice, so its rows would count twice. Give it once.")
+    return sources
+
+
+def _sources_of(location: str, options: ReadOptions) -> list[Source]:
     """The files of a path, folder, glob or URL, with `part.2` before `part.10`."""
     filesystem, root = _filesystem(location, options)
     if filesystem.isfile(root):
@@ -61,9 +72,6 @@ def find_sources(location: str, options: ReadOptions) -> list[Source]:
     sources = [_describe(filesystem, location, path, root, options) for path in paths]
     if not (sources := [source for source in sources if source.size or source.path == root]):
         raise FileNotFoundError(errno.ENOENT, "No data file found", public_name(location))
-    if len({source.is_parquet for source in sources}) > 1:
-        other = next(source for source in sources if not source.is_parquet)
-        raise InputError(f"{other.name} isn't Parquet, as other files are. Choose with a glob, such as '*.parquet'.")
     return sources
 
 

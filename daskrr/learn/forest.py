@@ -13,6 +13,7 @@ from daskrr.learn.calibration import calibrated, left_out_rows
 from daskrr.learn.cells import grow_in_cells, unseen_in_cells
 from daskrr.learn.learner import Grown, HeldOut, Learner, Members, TrainingSet
 from daskrr.learn.leaves import DENSE_CLASSES
+from daskrr.learn.left_out import has_copies
 from daskrr.learn.members import fit_member
 from daskrr.learn.plan import PilotResult, Plan
 from daskrr.learn.rare import find_rare
@@ -35,6 +36,8 @@ class ForestLearner(Learner):
     def pilot(self, runner: Runner, table: TrainingSet, seed: int) -> PilotResult:
         """Rare values are looked for where a sample chose the leaf size, and nothing else limits a tree."""
         found = super().pilot(runner, table, seed)
+        if self.trees.bagging.calibrates:
+            found = replace(found, has_copies=has_copies(table.sample))
         if not self.trees.free or len(table.sample) == sum(table.sizes):
             return found
         return replace(found, rare=find_rare(runner, table.shards, table.sample, table.target))

@@ -86,6 +86,8 @@ class Grown:
     curve: np.ndarray | None = None
     #: What the learner chose for its "auto" parameters, by their names.
     chosen: dict[str, Any] = field(default_factory=dict)
+    #: If it stopped early, the members that it might have grown.
+    planned: int = 0
 
 
 class Members(Protocol):
@@ -143,7 +145,11 @@ class Learner(ABC):
     @property
     def terms(self) -> dict[str, str]:
         """The parameters that hold only if a warm start's earlier members were grown under them too."""
-        return {"monotonic_cst": repr(self.trees.monotonic_cst)} if self.trees.monotonic_cst else {}
+        given = self.trees.monotonic_cst or ()
+        pairs = sorted(
+            repr(own) for own in (given if given and type(given[0]) is tuple else enumerate(given)) if own[1]
+        )
+        return {"monotonic_cst": ", ".join(pairs)} if pairs else {}
 
     def error_name(self, classes: bool) -> str:
         """What its curves show."""

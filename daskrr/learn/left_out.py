@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from daskrr.table.hashing import chances
+from daskrr.table.encoded import Encoded
+from daskrr.table.hashing import chances, hash_rows
 
 
 class _Scheme(NamedTuple):
@@ -55,3 +56,12 @@ class Folds:
     def of_rows(self, rows: np.ndarray) -> np.ndarray:
         """By their numbers. Those that are in no fold get `count`."""
         return np.minimum(chances(rows, self.seed) / self.share, self.count).astype(np.int8)
+
+
+def has_copies(sample: Encoded) -> bool:
+    """Rows of a few categories are often equal by chance. Copies also share their target, and most rows differ."""
+    some = sample.features[:, :: max(1, sample.features.shape[1] // 64)]
+    hashes, n = hash_rows((own.astype(np.float64) for own in some.T), len(sample)), len(sample)
+    _, firsts, places = np.unique(hashes, return_index=True, return_inverse=True)
+    copies, other_targets = n - len(firsts), (sample.y != sample.y[firsts[places]]).sum()
+    return bool(0.002 * n < copies < 0.9 * n and other_targets <= 0.1 * copies)

@@ -63,9 +63,10 @@ def run_pilot(sample: PilotSample, plan: Plan, run: Run) -> PilotResult:
     tenths = _choose_shares(terms[:, :, 0])
     losses = np.einsum("ab,absr->sr", np.outer(tenths, tenths), terms)
     rung = _choose_rung(losses, sample.ladder, n)
-    leaf_size, shrinkage = (sample.ladder[:, rung] * (_scarcity(sample.shard, plan) if rung else 1)).tolist()
+    factor = min(1, plan.bag_size / n) * (_scarcity(sample.shard, plan) if rung else 1)  # A small bag needs less.
+    leaf_size, shrinkage = (sample.ladder[:, rung] * factor).tolist()
     # A table fills large leaves better than its sample does, and they are quicker to grow and to apply.
-    leaf_size = max(round(leaf_size), 1 + (plan.table_rows >= 4 * n))
+    leaf_size = max(round(leaf_size), 1 + (plan.bag_size >= 4 * n))
     pilot = replace(pilot, leaf_size=leaf_size, shrinkage=shrinkage, noise=_noise(sample, losses[rung]))
     styles = tuple(STYLES[k] for k in np.repeat(range(len(STYLES)), tenths))
     return replace(pilot, styles=(_ONLY_STEPS,) if tenths[0] == 10 else styles)

@@ -13,6 +13,7 @@ from daskrr.learn.left_out import Folds
 from daskrr.learn.monotonic import Constraints
 from daskrr.learn.shard import Shard
 from daskrr.model.tree import NO_INTEGERS, NO_SPLITS
+from daskrr.table.hashing import hash_rows
 from daskrr.table.scaling import Scaling
 
 #: `min_samples_leaf="auto"` keeps a member under about this many leaves.
@@ -96,6 +97,8 @@ class PilotResult:
     shrinkage: float = 0.0
     #: The variance that a forest leaves, summed over outputs or classes; None if no tree was tried.
     noise: float | None = None
+    #: Whether rows have copies, which must share a fold.
+    has_copies: bool = False
     #: Members take these in turn.
     styles: tuple[Style, ...] = (Style(),)
     #: The features that mixtures are made of, and a matrix that takes a random direction to a mixture of them.
@@ -173,6 +176,8 @@ class Plan:
 
     def row_numbers(self, shard: Shard) -> np.ndarray:
         """For hashing. A lone shard's rows go by their places, so rows of weight 0 have no say."""
+        if self.pilot.has_copies:
+            return hash_rows((own.astype(np.float64) for own in shard.data.features.T), len(shard))
         return np.arange(len(shard)) if self.n_shards == 1 else shard.data.rows
 
     def _less_fold(self, bag: Bag, shard: Shard, index: int, bagging: Bagging) -> Bag:

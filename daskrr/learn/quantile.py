@@ -28,6 +28,11 @@ _LEAST_LEAF, _LEAST_LEAVES = 2, 16
 _STEPS, _PRIOR_ROWS = 400, 5
 #: How far past its points a row's place is taken to be, at most.
 _FURTHEST = 2.0
+_PLACES = np.linspace(-_FURTHEST, 1 + _FURTHEST, 2001)
+#: A table too small to leave rows out gets wide intervals, which its range then bounds.
+_UNCALIBRATED = np.array([-0.5, 1.5])
+#: The pilot goes by squared error, so its targets are clipped to these quantiles.
+_PILOT_RANGE = 0.005, 0.995
 
 
 @dataclass(frozen=True)
@@ -38,7 +43,9 @@ class QuantileLearner(ForestLearner):
             raise InputError(f"y has {target.width} outputs, but quantiles take one. Fit a model for each.")
 
     def pilot(self, runner: Runner, table: TrainingSet, seed: int) -> PilotResult:
-        found = super().pilot(runner, table, seed)
+        y = table.sample.y
+        clipped = replace(table.sample, y=y.clip(*np.quantile(y, _PILOT_RANGE)))
+        found = super().pilot(runner, replace(table, sample=clipped), seed)
         return replace(found, leaf_size=max(found.leaf_size, min(_LEAST_LEAF, len(table.sample) // _LEAST_LEAVES)))
 
     def assemble(self, table: TrainingSet, plan: Plan, members: tuple[Member, ...]) -> Model:
@@ -50,17 +57,19 @@ class QuantileLearner(ForestLearner):
         ranges = fetch(runner, "range", _target_range, [(shard,) for shard in table.shards])
         model = replace(model, bounds=np.array([np.min(ranges), np.max(ranges)]))
         if not (left_out := left_out_rows(runner, table, plan, model, baggings)):
-            return model
-        return replace(model, places=np.sort(for_whole_forest(_map_places, left_out, len(model.members))))
+            return replace(model, places=_UNCALIBRATED)
+        shares = np.maximum.accumulate(for_whole_forest(_shares_below, left_out, len(model.members)).clip(0, 1))
+        # The slight slope makes it invertible.
+        return replace(model, places=np.interp(np.linspace(0, 1, _STEPS + 1), shares + 1e-12 * _PLACES, _PLACES))
 
 
-def _map_places(left_out: LeftOut) -> np.ndarray:
-    """For each step of the quantile, the place that so many targets lie below."""
+def _shares_below(left_out: LeftOut) -> np.ndarray:
+    """For each of `_PLACES`, the share of the targets that lie below it."""
     found = [_places(own.group, rows) for rows, own in left_out]
     weight = in_rows(np.concatenate([np.asarray(rows.weight) for rows, _ in left_out]))
     order = np.argsort(places := np.concatenate([*found, np.linspace(0, 1, _STEPS)]), kind="stable")
     weight = np.concatenate([weight, np.full(_STEPS, _PRIOR_ROWS / _STEPS)])[order]
-    return np.interp(np.linspace(0, 1, _STEPS + 1), (np.cumsum(weight) - weight / 2) / weight.sum(), places[order])
+    return np.interp(_PLACES, places[order], (np.cumsum(weight) - weight / 2) / weight.sum(), 0, 1)
 
 
 def _target_range(shard: Shard) -> tuple[float, float]:

@@ -35,6 +35,10 @@ class Member:
         return int(self.block[SCALARS + 3 * packing.WEIGHTS + 1])
 
     @property
+    def n_values(self) -> int:
+        return int(self.block[SCALARS + 3 * packing.VALUES + 1])
+
+    @property
     def n_axes(self) -> int:
         """The frame's mixtures."""
         return int(self.block[packing.N_AXES])

@@ -31,6 +31,12 @@ def encode(progress: Progress, client: str) -> str:
         "resumed": int(progress.resumed),
         "redone": int(progress.redone),
         "rows": int(progress.rows),
+        "columns": int(progress.columns),
+        "parameters": {_text(name): _text(value) for name, value in progress.parameters.items()},
+        "score": float(progress.score) if progress.score is not None and math.isfinite(progress.score) else None,
+        "estimated": bool(progress.estimated),
+        "kept": None if progress.kept is None else int(progress.kept),
+        "planned": int(progress.planned),
         "shards": int(progress.shards),
         "seconds": float(progress.seconds),
         "members_per_second": float(progress.members_per_second),
@@ -64,6 +70,8 @@ class Board:
         self._is_connected = is_connected
         self._clock = clock
         self._entries: dict[str, _Entry] = {}
+        #: A scheduler that has closed still answers on a browser's open connection.
+        self.closed = False
 
     def record(self, message: str) -> None:
         content = json.loads(message)
@@ -86,7 +94,7 @@ class Board:
         if entry.fit["stage"] in ("done", "failed"):
             return entry.fit["stage"]
         alive = self._is_connected(entry.client) and self._clock() - entry.heard < LOST_AFTER_SECONDS
-        return "running" if alive else "lost"
+        return "running" if alive and not self.closed else "lost"
 
     def _describe(self, entry: _Entry) -> dict[str, Any]:
         fit = {**entry.fit, "state": self._state(entry), "started": entry.started}

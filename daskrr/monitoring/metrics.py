@@ -63,9 +63,9 @@ def _families(fits: list[dict[str, Any]]) -> Iterator[GaugeMetricFamily]:
     )
     yield _gauge(
         "fit_error",
-        "The last point of the error curve",
+        "The model's held-out error; or while it runs, the last point of its curve",
         ["fit", "measure"],
-        (([fit["id"], fit["curve_name"]], fit["curve"][-1][1]) for fit in fits if fit["curve"]),
+        (([fit["id"], fit["curve_name"]], _error(fit)) for fit in fits if fit["curve"]),
     )
     yield _gauge(
         "fit_importance",
@@ -74,6 +74,10 @@ def _families(fits: list[dict[str, Any]]) -> Iterator[GaugeMetricFamily]:
         # Prometheus refuses a series that appears twice, as it would for two columns of one name.
         (([fit["id"], column], share) for fit in fits for column, share in dict(fit["importances"][::-1]).items()),
     )
+
+
+def _error(fit: dict[str, Any]) -> float:
+    return float(fit["curve"][-1][1] if fit["score"] is None else fit["score"])
 
 
 def _gauge(name: str, meaning: str, labels: list[str], samples: Iterable[tuple[list[str], float]]) -> GaugeMetricFamily:

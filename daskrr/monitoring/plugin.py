@@ -29,6 +29,9 @@ class DashboardPlugin(SchedulerPlugin):
             except Exception:
                 logger.warning("Part of daskrr's monitoring can't be added to this scheduler.", exc_info=True)
 
+    async def before_close(self) -> None:
+        self.board.closed = True
+
     def log_event(self, topic: str, msg: Any) -> None:
         if topic == TOPIC:
             self.board.record(msg)

@@ -35,7 +35,7 @@ def routes(prefix: str, html: str, board: Board) -> list[Any]:
 
 
 def _status(board: Board) -> str:
-    return json.dumps({"fits": board.fits()})
+    return json.dumps({"fits": board.fits(), "closed": board.closed})
 
 
 def _read(name: str) -> str:

@@ -4,6 +4,7 @@ import logging
 import threading
 from dataclasses import replace
 
+import dask.config
 from distributed import Client
 
 from daskrr.monitoring.board import HEARTBEAT_SECONDS, encode
@@ -16,6 +17,22 @@ logger = logging.getLogger(__name__)
 PAUSE_SECONDS = 0.4
 #: How long an ended fit waits for its last message. Without it, a job that exits at once would be shown as lost.
 FAREWELL_SECONDS = 2.0
+
+
+def open_page(client: Client) -> str | None:
+    """The page's address, which works from now on; or None if it is turned off, or the scheduler won't have it."""
+    if not (dask.config.get("daskrr.dashboard", True) and _register(client)):
+        return None
+    return f"{client.dashboard_link.rpartition('/')[0]}/daskrr"
+
+
+def _register(client: Client) -> bool:
+    try:
+        client.register_plugin(DashboardPlugin())
+    except Exception:
+        logger.info("The scheduler did not take the daskrr page. The fit goes on without it.", exc_info=True)
+        return False
+    return True
 
 
 class Sender:
@@ -40,10 +57,7 @@ class Sender:
         self._thread.join(FAREWELL_SECONDS)
 
     def _run(self) -> None:
-        try:
-            self._client.register_plugin(DashboardPlugin())
-        except Exception:
-            logger.info("The scheduler did not take the daskrr page. The fit goes on without it.", exc_info=True)
+        if not _register(self._client):
             return
         while not self._closed.is_set():
             self._changed.wait(HEARTBEAT_SECONDS)

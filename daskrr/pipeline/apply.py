@@ -21,15 +21,24 @@ Scored = Callable[[float], None]
 
 
 def apply(
-    model: Model, fold: Fold, X: Any, n_jobs: int | None = None, owner: str = "the model", names: Sequence[Any] = ()
+    model: Model,
+    fold: Fold,
+    X: Any,
+    n_jobs: int | None = None,
+    owner: str = "the model",
+    names: Sequence[Any] = (),
+    cost: int = 1,
 ) -> Any:
-    """A fold that gives an array by rows, on a user's table. A lazy DataFrame's columns get `names`."""
+    """A fold that gives an array by rows, on a user's table. A lazy DataFrame's columns get `names`.
+
+    The fold takes about `cost` walks for each row and member.
+    """
     if is_lazy(X):
         from daskrr.pipeline.lazy import apply_lazily
 
         return apply_lazily(model, fold, X, names)
     table = model.schema.select(X, owner)
-    if (n := len(table)) * len(model.members) < _THREADED_WALKS:
+    if (n := len(table)) * len(model.members) * cost < _THREADED_WALKS:
         result = _whole(model, fold, Selected(table))
     else:
         runner = local_threads(n_jobs)

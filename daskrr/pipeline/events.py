@@ -30,6 +30,7 @@ class Progress:
     #: Members that were started again because their worker or the cluster was lost.
     redone: int = 0
     rows: int = 0
+    columns: int = 0
     shards: int = 0
     seconds: float = 0.0
     growing_seconds: float = 0.0
@@ -41,6 +42,15 @@ class Progress:
     #: The leading columns so far, at most 20, as (name, share).
     importances: tuple[tuple[str, float], ...] = ()
     error: str = ""
+    #: Whether the curve's points are estimates, from a few rows or from uncalibrated members.
+    estimated: bool = False
+    #: Once it is done: the model's own error, by the curve's measure; and the members that it kept.
+    score: float | None = None
+    kept: int | None = None
+    #: If it stopped early, the members that it might have grown.
+    planned: int = 0
+    #: Those that the user set, as text.
+    parameters: dict[str, str] = field(default_factory=dict)
 
     @property
     def grown(self) -> float:

@@ -3,7 +3,7 @@
 import os
 import secrets
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -19,7 +19,7 @@ from daskrr.learn.plan import PilotResult, Plan
 from daskrr.model.base import Model
 from daskrr.model.member import Member
 from daskrr.pipeline.events import Watcher
-from daskrr.pipeline.held_out import encode_held_out, error_curve, out_of_bag, watch_error
+from daskrr.pipeline.held_out import encode_held_out, error_curve, out_of_bag, out_of_bag_error, watch_error
 from daskrr.pipeline.parts import Data, open_parts
 from daskrr.pipeline.shards import count_shards, deal, row_bytes
 from daskrr.pipeline.survey import Encoding, survey
@@ -56,6 +56,8 @@ class Job:
     out_of_bag: bool = False
     checkpoint: str | os.PathLike[str] | None = None
     warm: tuple[Origin, tuple[Member, ...]] | None = None
+    #: To show: the parameters that were set.
+    parameters: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,10 +71,13 @@ class Outcome:
     checkpoint_url: str | None
     #: As in `Grown`.
     chosen: dict[str, Any]
+    #: The rows of positive weight, and the members that came from a checkpoint or a warm start.
+    n_rows: int
+    n_resumed: int
 
 
-def fit(job: Job, data: Data, client: Any, watcher: Watcher) -> Outcome:
-    """Read the table into shards, plan, grow the members, and score them.
+def fit(job: Job, data: Data, client: Any, watcher: Watcher, conclude: Callable[[Outcome], None]) -> None:
+    """Read the table into shards, plan, grow the members, score them, and `conclude`, which may fail the fit too.
 
     If the cluster is lost the steps start over, but the plan and the members that have arrived are kept.
     """
@@ -83,7 +88,7 @@ def fit(job: Job, data: Data, client: Any, watcher: Watcher) -> Outcome:
         )
     if job.checkpoint is not None:
         check_checkpoint(job.checkpoint)
-    with Tracker(watcher, job.name, learner.size, _curve_name(job)) as tracker:
+    with Tracker(watcher, job.name, learner.size, _curve_name(job), job.parameters, learner.averages) as tracker:
         for attempt in attempts(client, job.n_jobs, tracker.idle, lambda: len(tracker.done)):
             with attempt as runner:
                 if table is None or data.lazy:
@@ -97,7 +102,7 @@ def fit(job: Job, data: Data, client: Any, watcher: Watcher) -> Outcome:
                 plan = plan or _plan(job, data, placed, runner, tracker)
 
                 if client and learner.averages and not tracker.live and (held_out or job.out_of_bag):
-                    tracker.live = watch_error(held_out, placed, runner)
+                    tracker.watch(watch_error(held_out, placed, runner))
                 tracker.stage("routing" if learner.in_cells(plan) else "growing")
                 grown = learner.grow(runner, placed, plan, tracker, held_out)
                 model, curve = grown.model, grown.curve
@@ -110,13 +115,12 @@ def fit(job: Job, data: Data, client: Any, watcher: Watcher) -> Outcome:
                 scored = partial(tracker.scored, 1 + bool(job.out_of_bag and held_out))
                 unseen = out_of_bag(model, plan, baggings, placed, n_rows, runner, scored) if job.out_of_bag else None
                 curve = error_curve(model, held_out, scored) if held_out and curve is None else curve
-    assert table and plan
-    origin, url = (
-        Origin(plan.seed, table.digest, baggings, learner.terms),
-        tracker.checkpoint.url if tracker.checkpoint else None,
-    )
-    leaf_size = plan.leaf_size(plan.table_rows if learner.in_cells(plan) else table.sizes[0])
-    return Outcome(model, origin, leaf_size, unseen, curve, url, grown.chosen)
+        assert table and plan
+        origin = Origin(plan.seed, table.digest, baggings, learner.terms)
+        url = tracker.checkpoint.url if tracker.checkpoint else None
+        leaf_size = plan.leaf_size(plan.table_rows if learner.in_cells(plan) else table.sizes[0])
+        conclude(Outcome(model, origin, leaf_size, unseen, curve, url, grown.chosen, plan.table_rows, tracker.resumed))
+        tracker.finish(model, curve, out_of_bag_error(model, *unseen) if unseen else None, grown.planned)
 
 
 def _read(
@@ -146,7 +150,7 @@ def _read(
         check_memory(client, found.n_rows * size // n_shards, n_shards)
     if tracker:
         tracker.schema = found.encoder.schema
-        tracker.stage("dealing", rows=found.n_rows, shards=n_shards)
+        tracker.stage("dealing", rows=found.n_rows, columns=len(found.encoder.schema.columns), shards=n_shards)
     table = deal(parts, found, n_shards, learner.clips)
     if before and before.digest != table.digest:
         raise ClusterError("The rows changed when the cluster read them again. Write them to files, and fit on those.")

@@ -19,7 +19,7 @@ from daskrr.model.group import Group
 from daskrr.model.member import Member
 from daskrr.pipeline.apply import Scored, apply_on
 from daskrr.pipeline.parts import Data, kept_rows, open_parts
-from daskrr.table.encoded import Encoded
+from daskrr.table.encoded import Encoded, join_encoded
 from daskrr.table.schema import Schema
 from daskrr.table.target import Target, Targets
 
@@ -91,8 +91,13 @@ def out_of_bag(
     return predictions, ys
 
 
+def out_of_bag_error(model: Model, predictions: np.ndarray, y: np.ndarray) -> float:
+    scored = ~np.isnan(predictions[:, 0])
+    return float(model.target.squared_errors(y[scored], predictions[scored]).mean()) if scored.any() else np.nan
+
+
 class LiveError:
-    """The error on a few rows, of the members that have arrived. They are every `step`th row of their part."""
+    """An estimate of the error, from a few rows and the members that have arrived. Out of bag, every `step`th row."""
 
     def __init__(self, model: Model, rows: Encoded, step: int) -> None:
         self._model, self._rows, self.step = model, rows, step
@@ -111,12 +116,12 @@ class LiveError:
 
 
 def watch_error(held_out: HeldOut | None, table: TrainingSet, runner: Runner) -> LiveError:
-    """On the first part of the `eval_set`, or else out of bag on the first shard."""
-    holder, part = (held_out.runner, held_out.parts[0]) if held_out else (runner, table.shards[0])
-    rows, step = fetch(holder, "watched", _spread_rows, [(part,)])[0]
+    """On rows from all over the `eval_set`, which may be sorted; or else out of bag on the first shard."""
+    holder, parts = (held_out.runner, held_out.parts) if held_out else (runner, table.shards[:1])
+    step = sum(fetch(holder, "watched-size", len, [(part,) for part in parts])) // LIVE_ROWS + 1
+    rows = join_encoded(fetch(holder, "watched", _spread_rows, [(part, step) for part in parts]))
     return LiveError(ForestModel(table.schema, table.target, ()), rows, 0 if held_out else step)
 
 
-def _spread_rows(part: Shard | Encoded) -> tuple[Encoded, int]:
-    data, step = part.data if isinstance(part, Shard) else part, len(part) // LIVE_ROWS + 1
-    return data.take(np.arange(0, len(data), step)), step
+def _spread_rows(part: Shard | Encoded, step: int) -> Encoded:
+    return (part.data if isinstance(part, Shard) else part).take(np.arange(0, len(part), step))

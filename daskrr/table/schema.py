@@ -34,14 +34,14 @@ from daskrr.table.text import FOLDS, LEAST_UNSEEN, TextCode
 if TYPE_CHECKING:
     from daskrr.table.cells import Cells
 
-DAY = 86_400
+DAY, YEAR_DAYS = 86_400, 365.2425
 #: What a number or a date can give besides its column's main feature.
 PARTS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "value": np.asarray,
     "missing": np.isnan,
     "hour": lambda seconds: _remainder(seconds, DAY) / 3600,
     "weekday": lambda seconds: _remainder(np.floor(seconds / DAY) + 3, 7),
-    "day of year": lambda seconds: _remainder(np.floor(seconds / DAY), 365.2425),
+    "day of year": lambda seconds: _remainder(np.floor(seconds / DAY), YEAR_DAYS),
 }
 #: A sparse matrix is made dense in blocks of about this many cells.
 _DENSE_CELLS = 1 << 22

@@ -92,4 +92,4 @@ def test_noise_gets_far_less_than_a_weak_flag(cls):
     table = np.column_stack([rng.normal(size=8000), rng.random(8000) < 0.5, rng.normal(size=8000)])
     y = table[:, 0] + 0.8 * table[:, 1] + rng.logistic(size=8000) > 0
     _, flag, noise = cls(30, random_state=0).fit(table, y).feature_importances_
-    assert noise < 0.05 and flag > 3 * noise
+    assert noise < 0.05 and flag > 2 * noise

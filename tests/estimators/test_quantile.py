@@ -86,3 +86,24 @@ def test_a_cluster_fits_the_same_model_in_cells_and_predicts_lazily(client):
 def test_evaluate_scores_the_median_and_the_interval(model):
     scores = daskrr.evaluate(model, X[4000:], Y[4000:])
     assert scores["r2"] == model.score(X[4000:], Y[4000:]) and scores["coverage"] == pytest.approx(0.9, abs=0.02)
+
+
+def coverage(model, rows, y):
+    low, high = model.fit(rows, y).predict(X[4000:], quantiles=[0.05, 0.95]).T
+    return ((low <= Y[4000:]) & (Y[4000:] <= high)).mean()
+
+
+@pytest.mark.parametrize("members", [6, 10, 20])
+def test_a_few_members_are_calibrated_too(members):
+    assert coverage(Quantiles(members, random_state=0), X[:4000], Y[:4000]) == pytest.approx(0.9, abs=0.03)
+
+
+def test_copies_of_rows_do_not_narrow_the_intervals():
+    assert coverage(Quantiles(random_state=0), X[:1500].repeat(3, 0), Y[:1500].repeat(3)) == pytest.approx(
+        0.9, abs=0.03
+    )
+
+
+def test_one_wild_target_leaves_the_leaves_small():
+    y = X[:3000, 0] * X[:3000, 1] + 1e4 * (np.arange(3000) == 0)
+    assert Quantiles(3, random_state=0).fit(X[:3000], y).min_samples_leaf_ == 2

@@ -60,3 +60,9 @@ def test_a_clean_target_and_a_given_leaf_size_are_not_shrunk():
     X = rng.normal(size=(3000, 4))
     assert RandomRotationRegressor(5, random_state=0).fit(X, X[:, 0] * X[:, 1]).shrinkage_ == 0
     assert RandomRotationRegressor(5, min_samples_leaf=2).fit(X, rng.normal(size=3000)).shrinkage_ == 0
+
+
+def test_a_small_bag_is_shrunk_less():
+    X, noise = np.split(np.random.default_rng(0).normal(size=(8000, 6)), [5], axis=1)
+    y = 2 * X[:, 0] + noise[:, 0]
+    assert RandomRotationRegressor(max_samples=100, random_state=0).fit(X, y).score(X, y) > 0.77

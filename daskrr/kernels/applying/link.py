@@ -8,7 +8,7 @@ from daskrr.kernels.vectors.span import F64, tail
 
 _LN2 = 0.6931471805599453
 #: In logarithms, for calibrated probabilities.
-_LONGEST_ODDS = 20.0
+LONGEST_ODDS = 20.0
 
 
 @inline
@@ -80,7 +80,7 @@ def calibrate(constants: F64, shares: F64) -> None:
             own[k] += constants[1 + classes + k]
             highest = max(highest, own[k])
         for k in range(classes):
-            own[k] = max(own[k] - highest, -_LONGEST_ODDS)
+            own[k] = max(own[k] - highest, -LONGEST_ODDS)
     for i in range(len(shares)):
         shares[i] = exp(shares[i])
     for row in range(len(shares) // classes):

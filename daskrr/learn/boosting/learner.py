@@ -168,12 +168,13 @@ class BoostingLearner(Learner):
                 self._go_until_level(run, rounds, most, self._curve(SERIAL, [held], rounds, rounds.width))
             else:
                 run.go(rounds, most)
+        early = run.called_off or (kept is not None and kept < most)
         chosen = {
             "learning_rate": rounds.rate,
             "max_leaf_nodes": rounds.leaves,
             "validation_fraction": table.aside.share,
         }
-        return Grown(run.model.first(kept), watched.shown(slice(judged)) if watched else None, chosen)
+        return Grown(run.model.first(kept), watched.shown(slice(judged)) if watched else None, chosen, most * early)
 
     @staticmethod
     def _go_until_level(run: Run, rounds: RoundPlan, most: int, curve: Curve) -> None:

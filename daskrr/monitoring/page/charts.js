@@ -25,7 +25,7 @@ export function drawBars(parent, rows, format, absence) {
   const largest = Math.max(...rows.map(([, value]) => value)) || 1;
   parent.replaceChildren();
   for (const [name, value] of rows) {
-    const label = Object.assign(html("span", "name", name), { title: name });
+    const label = Object.assign(html("span", "name", name), { dir: "auto" });
     const track = html("span", "track");
     track.appendChild(html("span", "bar")).style.width = `${(100 * Math.max(value, 0)) / largest}%`;
     parent.append(label, track, html("span", "value", format(value)));
@@ -47,7 +47,7 @@ function errorTicks(errors) {
   return Array.from({ length: steps + 1 }, (_, index) => (first + index) * step);
 }
 
-export function drawCurve(parent, points, total, absence) {
+export function drawCurve(parent, points, total, kept, absence) {
   if (!points.length) return parent.replaceChildren(html("p", "placeholder", absence));
   const width = parent.clientWidth;
   const [right, bottom] = [width - MARGIN.right, HEIGHT - MARGIN.bottom];
@@ -72,11 +72,11 @@ export function drawCurve(parent, points, total, absence) {
   const line = points.map(([n, error]) => `${x(n)},${y(error)}`).join(" ");
   svg(chart, "polygon", { class: "area", points: `${x(points[0][0])},${bottom} ${line} ${x(points.at(-1)[0])},${bottom}` });
   svg(chart, "polyline", { class: "line", points: line });
-  addMarker(chart, points, x, y, width);
+  addMarker(chart, points, points.find(([n]) => n === kept) ?? points.at(-1), x, y, width);
 }
 
-// A labelled dot on the point nearest to the pointer, or else on the last.
-function addMarker(chart, points, x, y, width) {
+// A labelled dot on the point nearest to the pointer, or else on that of the model.
+function addMarker(chart, points, usual, x, y, width) {
   const dot = svg(chart, "circle", { class: "dot", r: 4.5 });
   const label = svg(chart, "text", { class: "reading" });
   const mark = ([n, error]) => {
@@ -92,6 +92,6 @@ function addMarker(chart, points, x, y, width) {
     const distance = ([n]) => Math.abs(x(n) - (event.clientX - chart.getBoundingClientRect().left));
     mark(points.reduce((best, point) => (distance(point) < distance(best) ? point : best)));
   });
-  chart.addEventListener("pointerleave", () => mark(points.at(-1)));
-  mark(points.at(-1));
+  chart.addEventListener("pointerleave", () => mark(usual));
+  mark(usual);
 }

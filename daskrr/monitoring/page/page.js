@@ -4,7 +4,7 @@ import { drawBars, drawCurve, figure } from "./charts.js";
 const POLL_MS = 500;
 const TIMEOUT_MS = 5000;
 const WORKERS_SHOWN = 12;
-const STATES = ["running", "done", "failed", "lost"];
+const STATES = ["running", "done", "failed", "lost", "unknown"];
 
 const cards = new Map();
 const count = (n) => n.toLocaleString("en-US");
@@ -27,7 +27,7 @@ function facts(fit) {
   const started = new Date(fit.started * 1000);
   const today = started.toDateString() === new Date().toDateString();
   return [
-    fit.rows && plural(fit.rows, "row"),
+    fit.rows && plural(fit.rows, "row") + (fit.columns ? ` × ${plural(fit.columns, "column")}` : ""),
     fit.shards > 1 && plural(fit.shards, "shard"),
     fit.resumed && `${plural(fit.resumed, "member")} resumed`,
     `started ${today ? started.toLocaleTimeString() : started.toLocaleString()}`,
@@ -35,7 +35,22 @@ function facts(fit) {
   ].filter(Boolean).join("  ·  ");
 }
 
+function brief(fit) {
+  return [
+    fit.score !== null && `${fit.curve_name} ${figure(fit.score, 4)}`,
+    fit.planned ? `stopped early, ${count(fit.kept)} kept` : `${count(fit.done)} of ${count(fit.total)}`,
+    duration(fit.seconds),
+  ].filter(Boolean).join("  ·  ");
+}
+
+function estimate(fit) {
+  if (!fit.estimated || !fit.curve.length) return "";
+  return fit.score === null ? "(estimate)" : "(estimates, but for the last point)";
+}
+
 function notice(fit) {
+  if (fit.state === "unknown") return "";
+  if (fit.planned) return `Stopped early, after ${count(fit.done)} of up to ${plural(fit.planned, "round")}. The model keeps ${count(fit.kept)}.`;
   if (fit.state === "failed") return fit.error || "The fit failed.";
   if (fit.state === "lost") return "This fit's client left or fell silent before the end. These are its last figures.";
   return fit.stage === "waiting" ? "The cluster has no worker. The fit goes on when one joins." : "";
@@ -67,7 +82,11 @@ class Card {
       state,
       estimator: fit.estimator,
       facts: facts(fit),
-      brief: `${count(fit.done)} of ${count(fit.total)}  ·  ${duration(fit.seconds)}`,
+      parameters: Object.entries(fit.parameters).map((pair) => pair.join("=")).join(", "),
+      brief: brief(fit),
+      "score-name": `Final ${fit.curve_name}`,
+      score: fit.score === null ? "" : figure(fit.score, 4),
+      estimate: estimate(fit),
       notice: notice(fit),
       done: count(fit.done),
       total: `of ${count(fit.total)}`,
@@ -76,10 +95,11 @@ class Card {
       elapsed: duration(fit.seconds),
       redone: count(fit.redone),
       measure: fit.curve_name,
-      settling: fit.state === "running" && fit.importances.length ? "so far" : "",
+      settling: fit.state !== "done" && fit.importances.length ? "so far" : "",
     };
     for (const [slot, text] of Object.entries(texts)) write(this.slots[slot], text);
     this.slots.notice.hidden = !texts.notice;
+    this.slots["has-score"].hidden = !texts.score;
     this.slots.redone.classList.toggle("warn", fit.redone > 0);
     Object.assign(this.slots.progress, { max: Math.max(fit.total, 1), value: fit.done + fit.under_way });
     this.showStage();
@@ -103,8 +123,8 @@ class Card {
     this.slots["no-curve"].hidden = wanted;
     this.slots.curve.hidden = !wanted;
     const width = this.slots.curve.clientWidth;
-    if (width && this.changed("curve", [curve, total, width, this.absence()])) {
-      drawCurve(this.slots.curve, curve, total, this.absence());
+    if (width && this.changed("curve", [curve, total, width, this.fit.kept, this.absence()])) {
+      drawCurve(this.slots.curve, curve, total, this.fit.kept, this.absence());
     }
   }
 
@@ -141,27 +161,32 @@ function showFits(fits) {
     if (!cards.has(fit.id)) cards.set(fit.id, new Card());
     const card = cards.get(fit.id);
     if (list.children[index] !== card.element) list.insertBefore(card.element, list.children[index] ?? null);
-    card.show(fit, index === 0 || fit.state === "running");
+    card.show(fit, index === 0 || fit.state === "running" || fit.state === "unknown");
   });
   const tally = STATES.map((state) => [fits.filter((fit) => fit.state === state).length, state]);
   write(document.getElementById("tally"), tally.filter(([n]) => n).map((pair) => pair.join(" ")).join(", "));
   document.getElementById("no-fits").hidden = fits.length > 0;
 }
 
-async function fetchFits() {
+async function fetchStatus() {
   try {
     const response = await fetch("daskrr/status.json", { signal: AbortSignal.timeout(TIMEOUT_MS) });
-    return (await response.json()).fits;
+    return await response.json();
   } catch {
     return null;
   }
 }
 
-async function poll() {
-  const fits = await fetchFits();
-  setTimeout(poll, document.hidden || !fits ? 4 * POLL_MS : POLL_MS);
-  document.getElementById("offline").hidden = Boolean(fits);
-  if (fits) showFits(fits);
+// With no answer, a fit that was running may be in any state.
+async function poll(last = { fits: [], closed: false }) {
+  const status = await fetchStatus();
+  const { fits, closed } = status ?? last;
+  const silent = !status || closed;
+  setTimeout(poll, document.hidden || silent ? 4 * POLL_MS : POLL_MS, { fits, closed });
+  const banner = document.getElementById("offline");
+  write(banner, `${closed ? "The cluster has closed" : "The scheduler isn't answering"}. These are the last figures it sent.`);
+  banner.hidden = !silent;
+  showFits(fits.map((fit) => (!status && fit.state === "running" ? { ...fit, state: "unknown", seconds_left: null } : fit)));
 }
 
 document.title = "Dask: daskrr";

@@ -1,0 +1,1 @@
+"""A model as an ONNX graph, which serves it with no daskrr."""
