@@ -8,6 +8,7 @@ import numpy as np
 
 from daskrr.execution.runner import Runner, worker_name
 from daskrr.kernels.growing.scratch import borrowed
+from daskrr.kernels.vectors.tile import BLOCK
 from daskrr.learn.bags import Bagging
 from daskrr.learn.calibration import calibrated, left_out_rows
 from daskrr.learn.cells import grow_in_cells, unseen_in_cells
@@ -25,6 +26,9 @@ from daskrr.model.group import Group
 from daskrr.model.member import Member
 from daskrr.table.target import Target
 
+#: Among many classes, members that see all axes are too much alike. A node sees this share, and at least so many.
+_LEAST_SHARE, _LEAST_AXES = 0.25, 10
+
 
 @dataclass(frozen=True)
 class ForestLearner(Learner):
@@ -36,6 +40,9 @@ class ForestLearner(Learner):
     def pilot(self, runner: Runner, table: TrainingSet, seed: int) -> PilotResult:
         """Rare values are looked for where a sample chose the leaf size, and nothing else limits a tree."""
         found = super().pilot(runner, table, seed)
+        if self.trees.rotation == "guided" and table.target.n_classes > DENSE_CLASSES:
+            share = float(np.clip(_LEAST_AXES / (found.relevance.astype(bool).sum() + BLOCK), _LEAST_SHARE, 1))
+            found = replace(found, styles=tuple(replace(own, share=own.share * share) for own in found.styles))
         if self.trees.bagging.calibrates:
             found = replace(found, has_copies=has_copies(table.sample))
         if not self.trees.free or len(table.sample) == sum(table.sizes):

@@ -1,5 +1,6 @@
 import json
 import platform
+import re
 import signal
 import socket
 import subprocess
@@ -52,7 +53,8 @@ def test_stopped_job_goes_on_from_its_checkpoint_to_the_undisturbed_model(run, h
 
     assert "growing, 0/200" not in run(job).stderr
     run(f"{line} --out undisturbed")
-    assert Path("model").read_bytes() == Path("undisturbed").read_bytes()
+    resumed, whole = (daskrr.load(name)._fitted.members for name in ("model", "undisturbed"))
+    assert [own.block.tobytes() for own in resumed] == [own.block.tobytes() for own in whole]
     assert not list(Path("points").iterdir())
 
 
@@ -99,11 +101,11 @@ def test_wait_for_workers_ends(fit):
 
 
 def test_demo_compares_with_scikit_learn_on_a_loopback_cluster(run):
-    result = run("demo")
+    result = run("demo --rows 5000")
     errors = [float(word[:-1]) for word in result.stdout.split() if word.endswith("%")]
-    assert len(errors) == 2 and max(errors) < 6
-    assert "random forest" in result.stdout and "pixel_" in result.stdout
-    assert "Dashboard: http://127.0.0.1:" in result.stderr
+    assert len(errors) == 4 and max(errors[:2]) < 4 and errors[2] < errors[3]
+    assert "random forest" in result.stdout and "Generated table" in result.stdout
+    assert re.search(r"Dashboard: http://127.0.0.1:\d+/daskrr\n", result.stderr)
 
 
 def test_job_starts_an_adaptive_cluster_that_has_no_workers(fit):

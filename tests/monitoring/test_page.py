@@ -98,3 +98,43 @@ def test_page_explains_a_wait_a_missing_curve_a_lost_fit_and_a_silent_scheduler(
         expect(page.locator("#offline")).to_be_hidden()
         page.context.set_offline(True)
         expect(page.locator("#offline")).to_be_visible()
+
+
+def test_a_running_card_does_not_outlive_its_connection_or_its_cluster(page, start_cluster, snapshot):
+    with start_cluster() as dashboard, watch(0, dashboard.client) as watcher:
+        watcher(snapshot(done=5, curve=((5, 0.3),), curve_name="held-out Brier score", estimated=True))
+        dashboard.wait_for("fit-1")
+        page.goto(dashboard.url + "/daskrr")
+        expect(slot(page, "estimate")).to_have_text("(estimate)")
+        page.context.set_offline(True)
+        expect(slot(page, "state")).to_have_text("unknown")
+        page.context.set_offline(False)
+        expect(slot(page, "state")).to_have_text("running")
+        expect(page.locator("#offline")).to_be_hidden()
+    expect(page.locator("#offline")).to_be_visible()
+    expect(slot(page, "state")).not_to_have_text("running")
+
+
+def test_cards_tell_fits_apart_and_show_whole_names(page, start_cluster, snapshot):
+    names = (
+        "months_since_the_last_delinquency_on_any_revolving_account",
+        "عدد الأشهر منذ آخر تأخر في سداد أي حساب ائتماني متجدد",
+    )
+    ended = {"stage": "done", "rows": 1200, "columns": 7, "curve_name": "held-out log loss", "done": 60, "total": 60}
+    stopped = {"curve": ((1, 0.6), (40, 0.25), (60, 0.3)), "score": 0.25, "kept": 40, "planned": 500}
+    with start_cluster() as dashboard:
+        for fit_id in "older", "newer":
+            with watch(0, dashboard.client) as watcher:
+                own = {"parameters": {"max_depth": "3"}, "importances": tuple((name, 0.5) for name in names)}
+                watcher(snapshot(fit_id=fit_id, **ended, **stopped, **own))
+            dashboard.wait_for(fit_id)
+        page.goto(dashboard.url + "/daskrr")
+        closed = page.locator("[data-fit=older] summary")
+        for text in "max_depth=3", "1,200 rows × 7 columns", "held-out log loss 0.25", "stopped early, 40 kept":
+            expect(closed.get_by_text(text)).to_be_visible()
+        expect(slot(page, "notice")).to_have_text("Stopped early, after 60 of up to 500 rounds. The model keeps 40.")
+        expect(page.locator(".curve .reading").first).to_have_text("0.25 at 40")
+        shown = slot(page, "importances").locator(".name")
+        expect(shown).to_have_text(list(names))
+        sizes = "all => all.map(own => [own.scrollWidth <= own.clientWidth, getComputedStyle(own).direction])"
+        assert shown.evaluate_all(sizes) == [[True, "ltr"], [True, "rtl"]]
