@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from daskrr.cli.options import gathered
+from daskrr.cli.report import note
 from daskrr.errors import InputError
 
 if TYPE_CHECKING:
@@ -34,6 +35,8 @@ class Holding:
             return rows.split(share, seed)
         keys = self._keys(rows, seed)
         first = _cuts(keys, [1 - share], self._named)[0]
+        if abs((found := float((keys >= first).mean())) - share) > share / 2:
+            note(f"{self._named} holds out {found:.0%} of the rows, since equal values stay together.")
         return rows.sides(partial(_from_key, rows.key, self.time is not None, seed, first), int((keys >= first).sum()))
 
     def folds(self, rows: "LabelledRows", count: int, seed: int) -> list[tuple["np.ndarray", "np.ndarray"]]:

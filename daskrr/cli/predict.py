@@ -64,15 +64,16 @@ def predict(
     in_parts = place.is_cluster or out.endswith(("/", os.sep))
     if in_parts and (out == "-" or out.lower().endswith((".csv", ".tsv", ".gz"))):
         raise click.UsageError("A cluster writes a folder of Parquet. Give --out a folder's name.")
-    if in_parts and os.path.commonpath([own := os.path.realpath(out), os.path.realpath(data)]) == own:
-        raise click.UsageError(f"--out would overwrite the input {public(data)}. Choose another name.")
     if out != "-" and not in_parts:
         check_output(out, data, model_file, background)
     model, levels = _asked(read_model(model_file).model, proba, quantiles)
     reading, keep = reading.after_training(model.schema), tuple(dict.fromkeys(keep))
     files = Dataset(data, reading, lazy=in_parts or None)
     model = replace(model, schema=fitted_to(model.schema, files, keep))
-    explained = _reasons(model, reasons, Dataset(background, reading)) if reasons and background else None
+    typical = Dataset(background, reading) if background else None
+    for given in (own for own in (files, typical) if own and out != "-" and own.would_read(out)):
+        raise click.UsageError(f"--out overlaps the input {given.name}. Choose a name outside it.")
+    explained = _reasons(model, reasons, typical) if reasons and typical else None
     scoring = Scoring(model, keep, proba, levels, explained)
     found = _write_parts(files, scoring, out, place) if in_parts else _write_file(files, scoring, out)
     for text in found.notes(files.name):
@@ -119,14 +120,18 @@ def _write_file(files: "Dataset", scoring: "Scoring", out: str) -> "Scan":
 def _write_parts(files: "Dataset", scoring: "Scoring", out: str, place: ClusterOptions) -> "Scan":
     """A first pass finds where the pieces' rows start, and the order of day and month. Then each piece is a task."""
     from daskrr.execution.attempts import attempts
+    from daskrr.files.blocks import Piece
     from daskrr.storage.folder import atomic_folder, part_name
     from daskrr.table.fields import known_field
 
     columns = scoring.model.schema.columns
     with atomic_folder(out) as folder, connected(place) as client:
-        found = files.scan(names := list(dict.fromkeys([*(column.name for column in columns), *scoring.keep])))
+        found = files.scan(
+            names := list(dict.fromkeys([*(column.name for column in columns), *scoring.keep])), may_be_empty=True
+        )
         fields = [known_field(column, found.tallies[column.name]) for column in columns]
-        waiting = {f"{folder}/{part_name(number)}": piece for number, (piece, _) in enumerate(found.partitions)}
+        pieces = [piece for piece, _ in found.partitions] or [Piece(files.readers[0])]
+        waiting = {f"{folder}/{part_name(number)}": piece for number, piece in enumerate(pieces)}
         for attempt in attempts(client, None, progress=waiting.__len__):
             with attempt as runner:
                 job, paths = runner.put("model", (scoring, fields, names)), list(waiting)

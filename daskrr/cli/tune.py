@@ -104,7 +104,7 @@ def tune(
         result: dict[str, Any] = {"task": roles.task, "rows": rows.count, "candidates": ranking, "best": best}
         if out is not None:
             train(winner := configured(estimators[0], best), rows)
-            winner.held_out_scores_ = {score: ranking[0][score]}
+            winner.held_out_scores_ = {f"best cross-validated {score}": ranking[0][score]}
             result["saved"] = save(winner, out)
         show(result, as_json)
 

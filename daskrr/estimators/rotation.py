@@ -128,7 +128,7 @@ class RandomRotationClassifier(AveragedClassifier, Ensemble):
         The least share of all weight in a leaf.
     max_features : int, float, "auto", "sqrt", "log2" or None, default="auto"
         The axes that a node sees, as a count or a share of the columns. "auto" is all, or on a wide table
-        under "guided" rotations about 100; past three classes, a quarter of that.
+        under "guided" rotations about 100; fewer on a small table of many classes.
     max_leaf_nodes : int, optional
         Grow the best split first, up to this many leaves.
     min_impurity_decrease : float, default=0.0

@@ -59,6 +59,8 @@ def contributions(model: Any, X: Any, background: Any, output: Any = None) -> An
     import pandas as pd
 
     labels = {str(label): label for label in X.columns}
+    if fitted.schema.is_positional and not labels.keys() >= set(fitted.schema.names):
+        labels = dict(zip(names, X.columns, strict=False))
     return pd.DataFrame(found, X.index, [labels.get(name, name) for name in names])
 
 

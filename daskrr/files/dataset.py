@@ -11,7 +11,7 @@ from daskrr.errors import InputError
 from daskrr.files.blocks import Block, Piece, Reader, names_in
 from daskrr.files.options import ReadOptions
 from daskrr.files.scan import Scan, scan
-from daskrr.files.sources import find_sources, public_name
+from daskrr.files.sources import find_sources, public_name, real_place
 from daskrr.table.fields import Field, feature_field, known_field, lacks_order, to_frame
 from daskrr.table.kinds import Tally
 from daskrr.table.names import find_names, listing, near_names
@@ -60,12 +60,19 @@ class Dataset:
         shared = set.intersection(*(set(reader.source.folder_columns) for reader in self.readers))
         return [name for name, _ in shared if name not in self.readers[0].names]
 
+    def would_read(self, url: str) -> bool:
+        """Whether a file or folder there would replace some of these files, or be read with them the next time."""
+        place = real_place(url)
+        roots = {real_place(reader.source.location) for reader in self.readers}
+        files = (real_place(reader.source.location, reader.source.path) for reader in self.readers)
+        return any(own.startswith(place) for own in files) or any(map(place.startswith, roots))
+
     def resolve(self, wanted: Iterable[str]) -> list[str]:
         """The table's own spelling of each name. Raises for one that it lacks."""
         found = _require(wanted := list(wanted), self.names, self.name)
         return [found[name] for name in wanted]
 
-    def scan(self, names: Sequence[str]) -> Scan:
+    def scan(self, names: Sequence[str], may_be_empty: bool = False) -> Scan:
         """Go through every cell of these columns, on Dask if the table is lazy."""
         pieces = []
         for reader in self.readers:
@@ -73,7 +80,7 @@ class Dataset:
             cuts: list = reader.cuts(PIECE_BYTES) if self.lazy else []
             pieces += [Piece(reader, *ends) for ends in zip([0, *cuts], [*cuts, None], strict=True)]
         found = scan(pieces, names, self.lazy)
-        if not found.n_rows:
+        if not (found.n_rows or may_be_empty):
             raise InputError(f"{self.name} has no rows.")
         return found
 

@@ -80,6 +80,15 @@ def public_name(location: str) -> str:
     return re.sub(r"(?<=://)[^/]*@|\?[^/]*=.*", "", location) if "://" in location else location
 
 
+def real_place(location: str, path: str | None = None) -> str:
+    """One spelling of a location, or of a `path` on its file system, that ends with a slash."""
+    filesystem, root = _filesystem(location, ReadOptions())
+    own = root if path is None else path
+    return (os.path.realpath(own) if "file" in filesystem.protocol else filesystem.unstrip_protocol(own)).rstrip(
+        "/"
+    ) + "/"
+
+
 def _filesystem(location: str, options: ReadOptions) -> tuple[Any, str]:
     try:
         return fsspec.core.url_to_fs(location, **(options.storage_options or {}))

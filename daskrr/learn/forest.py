@@ -1,5 +1,6 @@
 """Forests: members that are grown apart, each as a task, and averaged."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
@@ -42,6 +43,9 @@ class ForestLearner(Learner):
         found = super().pilot(runner, table, seed)
         if self.trees.rotation == "guided" and table.target.n_classes > DENSE_CLASSES:
             share = float(np.clip(_LEAST_AXES / (found.relevance.astype(bool).sum() + BLOCK), _LEAST_SHARE, 1))
+            share = min(
+                1.0, share * math.sqrt(sum(table.sizes) / len(table.sample))
+            )  # More rows repay a closer search.
             found = replace(found, styles=tuple(replace(own, share=own.share * share) for own in found.styles))
         if self.trees.bagging.calibrates:
             found = replace(found, has_copies=has_copies(table.sample))

@@ -25,6 +25,8 @@ _UNROTATED = replace(STYLES[0], blocks=32)
 #: For each pair of trees, the ways to cut the sample up for regressions: into about this many regions.
 _CUTS = ((1, 16, 32), (4, 16, 64)) * 2
 _TRIAL_PAIRS = 3
+#: A target is clean if a forest leaves less than this share of its variance. Shrinking it needs more evidence.
+_CLEAN_SHARE, _CLEAN_EVIDENCE = 0.05, 2.0
 #: On a small table, a leaf size must leave room for this many leaves.
 _LEAST_LEAVES = 16
 #: By how many standard errors a choice must beat the usual one.
@@ -62,7 +64,7 @@ def run_pilot(sample: PilotSample, plan: Plan, run: Run) -> PilotResult:
     terms = loss_terms(sample, [list(plain), mixed[:_TRIAL_PAIRS], mixed[_TRIAL_PAIRS:]])
     tenths = _choose_shares(terms[:, :, 0])
     losses = np.einsum("ab,absr->sr", np.outer(tenths, tenths), terms)
-    rung = _choose_rung(losses, sample.ladder, n)
+    rung = _choose_rung(losses, sample.ladder, n, clean=_unexplained(sample, losses[0]) < _CLEAN_SHARE)
     factor = min(1, plan.bag_size / n) * (_scarcity(sample.shard, plan) if rung else 1)  # A small bag needs less.
     leaf_size, shrinkage = (sample.ladder[:, rung] * factor).tolist()
     # A table fills large leaves better than its sample does, and they are quicker to grow and to apply.
@@ -72,18 +74,28 @@ def run_pilot(sample: PilotSample, plan: Plan, run: Run) -> PilotResult:
     return replace(pilot, styles=(_ONLY_STEPS,) if tenths[0] == 10 else styles)
 
 
+def _weights(shard: Shard) -> np.ndarray:
+    return shard.weight.astype(np.float64) if len(shard.weight) else np.ones(len(shard))
+
+
+def _variance(values: np.ndarray, weight: np.ndarray) -> float:
+    return float(np.average(np.square(values - np.average(values, 0, weight)).sum(1), weights=weight))
+
+
+def _unexplained(sample: PilotSample, losses: np.ndarray) -> float:
+    """The share of the target's variance that these losses leave."""
+    weight = _weights(sample.shard)
+    return float(np.clip(losses.sum() / weight[sample.judged].sum() / (_variance(sample.reduced, weight) or 1), 0, 1))
+
+
 def _noise(sample: PilotSample, losses: np.ndarray) -> float:
     """The variance that a forest leaves, summed over outputs or classes."""
-    shard = sample.shard
-    weight = shard.weight.astype(np.float64) if len(shard.weight) else np.ones(len(shard))
-
-    def variance(values: np.ndarray) -> float:
-        return float(np.average(np.square(values - np.average(values, 0, weight)).sum(1), weights=weight))
-
-    share = min(max(losses.sum() / weight[sample.judged].sum() / (variance(sample.reduced) or 1), 0), 1)
+    shard, weight = sample.shard, _weights(sample.shard)
     if shard.classes:
-        return float(share * (1 - np.square(np.bincount(shard.labels, weight) / weight.sum()).sum()))
-    return float(share * variance(shard.data.y))
+        return _unexplained(sample, losses) * float(
+            1 - np.square(np.bincount(shard.labels, weight) / weight.sum()).sum()
+        )
+    return _unexplained(sample, losses) * _variance(shard.data.y, weight)
 
 
 def _choose_shares(terms: np.ndarray) -> np.ndarray:
@@ -95,12 +107,17 @@ def _choose_shares(terms: np.ndarray) -> np.ndarray:
     return _TENTHS[((changes * terms.mean(1)).sum(1) + _SHARE_EVIDENCE * errors).argmin()]
 
 
-def _choose_rung(losses: np.ndarray, ladder: np.ndarray, sample_rows: int) -> int:
-    """`losses` is rungs by judged rows. The usual rung is the last whose leaves are single rows."""
-    sizes, usual = ladder[0], int((ladder[0] == 1).sum()) - 1
+def _choose_rung(losses: np.ndarray, ladder: np.ndarray, sample_rows: int, clean: bool = False) -> int:
+    """`losses` is rungs by judged rows. The usual rung is the last with leaves of one row; if `clean`, the first."""
+    sizes, usual = ladder[0], 0 if clean else int((ladder[0] == 1).sum()) - 1
     losses = losses[: max(1, (sizes <= sample_rows // _LEAST_LEAVES).sum())]
     changes = losses - losses[usual if usual < len(losses) else 0]
-    return int((changes.mean(1) + _RUNG_EVIDENCE * changes.std(1) / np.sqrt(changes.shape[1])).argmin())
+    return int(
+        (
+            changes.mean(1)
+            + (_CLEAN_EVIDENCE if clean else _RUNG_EVIDENCE) * changes.std(1) / np.sqrt(changes.shape[1])
+        ).argmin()
+    )
 
 
 def _scarcity(sample: Shard, plan: Plan) -> float:

@@ -41,6 +41,8 @@ class Contributions:
     background: np.ndarray
     drawn: np.ndarray
     starts: np.ndarray
+    #: They share out the difference from the base value where no draw saw a change.
+    importances: np.ndarray
 
     @classmethod
     def of(cls, model: Any, background: Any, output: int) -> "Contributions":
@@ -48,7 +50,7 @@ class Contributions:
         if model.kind not in _DRAWS:
             raise InputError(f"Contributions are for forests and boosting, and this is a {model.kind} model.")
         if not len(background):
-            raise InputError("background has no rows. Pass some typical ones, such as 100 of the training rows.")
+            raise InputError("It has no rows. Pass some typical ones, such as 100 of the training rows.")
         sign = -1 if (model.kind, model.target.n_classes, output) == ("boosted", 2, 0) else 1
         output, rows, fold = output + (sign < 0), Selected(background), Predictions()
         outputs = fold.finish(model, rows, fold.step(model, model.group, rows, None))[:, output]
@@ -58,7 +60,7 @@ class Contributions:
         ranks = (np.arange(starts[-1]) * _GOLDEN + 0.5) % 1 * len(outputs)
         taken, drawn = np.unique(np.argsort(outputs, kind="stable")[ranks.astype(np.int64)], return_inverse=True)
         features = model.schema.encode(take_rows(background, taken), taken)
-        return cls(output, sign, float(outputs.mean()), features, drawn, starts)
+        return cls(output, sign, float(outputs.mean()), features, drawn, starts, model.importances[0])
 
     @property
     def cost(self) -> int:
@@ -91,5 +93,5 @@ class Contributions:
         found = state.sums / (state.outputs.count if model.kind == "forest" else 1)
         sizes, rest = np.abs(found), outputs - self.base - found.sum(1)
         total = sizes.sum(1, keepdims=True)
-        found += rest[:, None] * np.where(total > 0, sizes / np.where(total > 0, total, 1), 1 / found.shape[1])
+        found += rest[:, None] * np.where(total > 0, sizes / np.where(total > 0, total, 1), self.importances)
         return self.sign * np.column_stack([found, np.full(len(found), self.base)])

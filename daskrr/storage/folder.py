@@ -50,7 +50,9 @@ def atomic_folder(url: str) -> Iterator[str]:
             or any(own != MARKER and not _PART.fullmatch(own) for own in found)
             or (local and found and MARKER not in found)
         ):
-            raise FileExistsError(errno.EEXIST, "The output is there, and is no folder of predictions. Remove it", name)
+            raise FileExistsError(
+                errno.EEXIST, "The output is there, and is no folder of predictions. Choose another name", name
+            )
 
     check_replaceable()
     if local and not files.isdir(parent or "/"):

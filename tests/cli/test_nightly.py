@@ -167,3 +167,19 @@ def test_a_folder_at_a_url_is_marked_once_it_is_whole(fit, run):
     fit()
     run("predict model houses.csv --out memory://nightly/scores/")
     assert len(pd.read_parquet("memory://nightly/scores")) == 400
+
+
+def test_an_output_never_replaces_an_input_or_joins_it(fit, run):
+    fit()
+    run("predict model houses.csv --out kept/ --keep area --keep age --keep town --keep listed")
+    overlaps = f"file://{Path('kept').resolve()} --out kept/", "kept --out kept/more/", "kept --out kept/more.parquet"
+    for line in *overlaps, "houses.csv --out kept/ --reasons 1 --background kept":
+        assert "overlaps the input" in run(f"predict model {line}", code=2).stderr
+    assert pd.read_parquet("kept").shape == (400, 5)
+
+
+def test_a_day_with_no_rows_gives_an_empty_folder(fit, run, houses):
+    fit()
+    houses[:0].to_csv("none.csv", index=False)
+    run("predict model none.csv --out scores/")
+    assert pd.read_parquet("scores").shape == (0, 1)

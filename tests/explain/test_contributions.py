@@ -107,3 +107,9 @@ def test_what_cannot_be_explained_is_named():
     for background, message in (X[:0], "has no rows"), (rows, "In background: X lacks the column 'c'"):
         with pytest.raises(ValueError, match=message):
             contributions(model, X, background)
+
+
+def test_a_rare_background_value_that_no_draw_finds_credits_no_unused_column():
+    rows = np.column_stack([np.arange(20_000) == 0, np.ones(20_000)])
+    model = daskrr.DecisionTreeRegressor().fit(rows, 1e6 * rows[:, 0])
+    np.testing.assert_allclose(contributions(model, rows[1:2], rows), [[-50, 0, 50]])

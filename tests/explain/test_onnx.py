@@ -18,7 +18,7 @@ X = pd.DataFrame(
         "wild": rng.standard_cauchy(N),
         "gappy": np.where(rng.random(N) < 0.2, np.nan, rng.normal(size=N)),
         "town": pd.Series(rng.choice([f"t{i}" for i in range(12)], N)).mask(rng.random(N) < 0.1),
-        "padded é": rng.choice(["a ", "b"], N),
+        "padded é": rng.choice(["a ", "b", "Sa\u0303o", "New\xa0York"], N),
         "day": pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(10**8, size=N), "s"),
         "prediction": rng.random(N) < 0.5,
         "code": pd.Categorical(rng.integers(9, size=N)),

@@ -20,8 +20,8 @@ def to_onnx(model: Any, path: str | os.PathLike[str], storage_options: StorageOp
     """Write a forest, tree or boosted model as an ONNX graph, with its scaling, gaps, text and calibration.
 
     Its inputs are the named columns, each of shape (rows, 1): float64, with NaN for a gap and dates as UTC seconds; or
-    text as training spelled it, with "" for a gap. A model that was trained on an array takes one float64 matrix `X`.
-    Its outputs are `prediction`, and for a classifier `probabilities`.
+    text as training spelled it less any padding, with "" for a gap. A model that was trained on an array takes one
+    float64 matrix `X`. Its outputs are `prediction`, and for a classifier `probabilities`.
 
     Parameters
     ----------

@@ -1,6 +1,7 @@
 """A schema as ONNX: from the user's columns to the float32 features, as `Schema.encode` has it."""
 
 import math
+import unicodedata
 from collections.abc import Callable
 
 import numpy as np
@@ -16,7 +17,10 @@ from daskrr.table.schema import DAY, YEAR_DAYS, Column, Schema
 from daskrr.table.spelling import spell
 from daskrr.table.text import TextCode
 
-_PADDINGS, _PADDED_LEVELS = ("{}", " {}", " {} ", *("{}" + " " * count for count in range(1, 9))), 10_000
+_PADDINGS, _PADDED_LEVELS = (
+    ("{}", " {}", " {} ", "  {}", "{}\t", "{}\r", "{}\xa0", *("{}" + " " * count for count in range(1, 9))),
+    10_000,
+)
 _PARTS: dict[str, Callable[[Graph, Value], Value]] = {
     "value": lambda graph, own: own,
     "missing": lambda graph, own: graph("IsNaN", own).cast(DOUBLE),
@@ -81,10 +85,11 @@ def _blocks(graph: Graph, column: Column, given: Value, keys: np.ndarray | None)
 
 
 def _spellings(code: TextCode) -> tuple[list[bytes], np.ndarray]:
-    """Each known value, and its place. Training took the spaces off, and ONNX can't, so it gets the usual ones too."""
+    """Each known value, and its place. Training tidied them, and ONNX can't, so it gets the usual untidy forms too."""
     known = [own or "" for own in code.levels]
     forms = _PADDINGS if len(known) <= _PADDED_LEVELS else _PADDINGS[:1]
-    spellings = list(dict.fromkeys([*(form.format(own) for form in forms for own in known), *GAP_WORDS]))
+    others = (form for own in known for form in (unicodedata.normalize("NFD", own), own.replace(" ", "\xa0")))
+    spellings = list(dict.fromkeys([*(form.format(own) for form in forms for own in known), *others, *GAP_WORDS]))
     places = code.find([own or None for own in spellings])
     return [own.encode() for own in spellings], np.where(places < 0, len(known), places)
 
