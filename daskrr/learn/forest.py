@@ -28,6 +28,7 @@ from daskrr.model.member import Member
 from daskrr.table.target import Target
 
 #: Among many classes, members that see all axes are too much alike. A node sees this share, and at least so many.
+#: A table that outgrows the pilot's sample repays a closer search.
 _LEAST_SHARE, _LEAST_AXES = 0.25, 10
 
 
@@ -43,9 +44,7 @@ class ForestLearner(Learner):
         found = super().pilot(runner, table, seed)
         if self.trees.rotation == "guided" and table.target.n_classes > DENSE_CLASSES:
             share = float(np.clip(_LEAST_AXES / (found.relevance.astype(bool).sum() + BLOCK), _LEAST_SHARE, 1))
-            share = min(
-                1.0, share * math.sqrt(sum(table.sizes) / len(table.sample))
-            )  # More rows repay a closer search.
+            share = min(1.0, share * math.sqrt(sum(table.sizes) / len(table.sample)))
             found = replace(found, styles=tuple(replace(own, share=own.share * share) for own in found.styles))
         if self.trees.bagging.calibrates:
             found = replace(found, has_copies=has_copies(table.sample))

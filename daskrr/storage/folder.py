@@ -11,7 +11,7 @@ from daskrr.storage.atomic import filesystem_of
 
 #: Written last. An object store moves a folder file by file, so there only this shows that it is whole.
 MARKER = "_SUCCESS"
-_PART = re.compile(r"part\.\d+\.parquet")
+_PART = re.compile(r"part\.\d{6,}\.parquet")
 
 
 def part_name(number: int) -> str:
@@ -57,6 +57,8 @@ def atomic_folder(url: str) -> Iterator[str]:
     check_replaceable()
     if local and not files.isdir(parent or "/"):
         raise FileNotFoundError(errno.ENOENT, "The output's parent folder doesn't exist. Create it first", name)
+    if not os.path.isabs(path) and not (parent and files.exists(path.partition("/")[0])):
+        raise FileNotFoundError(errno.ENOENT, "The output must be a folder in a bucket that exists", name)
     new, old = (f"{parent}/.daskrr-{secrets.token_hex(8)}.part" for _ in range(2))
     files.makedirs(new, exist_ok=True)
     try:

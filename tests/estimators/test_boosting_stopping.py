@@ -173,3 +173,9 @@ def test_a_scorer_need_not_take_weights_and_has_a_checkpoint_of_its_own(tmp_path
 def test_a_rate_that_diverges_is_named():
     with pytest.raises(ValueError, match="diverges at learning_rate=5"):
         Regressor(300, learning_rate=5).fit(*TRAIN)
+
+
+def test_the_same_warm_call_again_loses_no_round():
+    model = Regressor(warm_start=True, random_state=1).fit(*TRAIN)
+    before = model.n_iter_
+    assert model.set_params(max_leaf_nodes=200).fit(*TRAIN).n_iter_ >= before

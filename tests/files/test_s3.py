@@ -52,10 +52,12 @@ def test_command_reads_and_writes_objects(options, monkeypatch):
     for name, value in options.items():
         monkeypatch.setenv(f"FSSPEC_S3_{name.upper()}", value)
     fit = "fit s3://bucket/rows.csv.gz --target x --n-estimators 2 --out s3://bucket/model"
-    for line in fit, "predict s3://bucket/model s3://bucket/rows.csv.gz --out s3://bucket/out.parquet":
+    predict = "predict s3://bucket/model s3://bucket/rows.csv.gz --out s3://bucket/"
+    for line in fit, f"{predict}out.parquet", f"{predict}parts/":
         done = subprocess.run([sys.executable, "-m", "daskrr", *line.split()], capture_output=True, text=True)
         assert done.returncode == 0 and "hunter2" not in done.stdout + done.stderr, done.stderr
     found = pd.read_parquet("s3://bucket/out.parquet", storage_options=options)
+    pd.testing.assert_frame_equal(pd.read_parquet("s3://bucket/parts", storage_options=options), found)
     assert found.prediction.tolist() == daskrr.load("s3://bucket/model", options).predict(sample()).tolist()
 
 

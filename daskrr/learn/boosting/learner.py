@@ -156,6 +156,7 @@ class BoostingLearner(Learner):
         aside = table.aside if self._own_share(plan.table_rows) and not plan.pilot.length else Aside()
         rounds, held = self._round_plan(runner, table, plan, aside), _rows_aside(runner, table) if aside.share else None
         bare, most = _bare_model(table, rounds), min(math.ceil(plan.pilot.length / rounds.rate) or self.size, self.size)
+        most = max(most, len(members.done))  # A warm start keeps its rounds, whatever a new trial finds.
         shifts = Shifts(bare, held, self.level) if held and self._shifted(plan.table_rows) else None
         with pooled(runner) as pool, pooled(held_out.runner if held_out else SERIAL) as scoring_pool:
             watched = self._curve(scoring_pool, held_out.parts, rounds) if held_out else None
