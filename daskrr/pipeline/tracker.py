@@ -82,7 +82,7 @@ class Tracker:
         return tuple((names[j], float(shares[j])) for j in np.argsort(-shares, kind="stable")[: min(20, len(names))])
 
     def stage(self, stage: Stage, **changes: Any) -> None:
-        self._refresh()
+        self._refresh(estimate=stage != "failed")  # A signal can stop the fit with a member half counted.
         if stage == "growing" and not self._growing_since:
             self._growing_since = time.monotonic()
         if stage in ("routing", "scoring"):  # Whatever an earlier attempt had begun is lost.
@@ -146,8 +146,8 @@ class Tracker:
             self._refresh()
             self._send()
 
-    def _refresh(self) -> None:
-        state, now, more = self._state, time.monotonic(), len(self.done) > self._state.done
+    def _refresh(self, estimate: bool = True) -> None:
+        state, now, more = self._state, time.monotonic(), estimate and len(self.done) > self._state.done
         state = replace(state, seconds=now - self._started, done=len(self.done), by_worker=dict(self._by_worker))
         state = replace(state, under_way=max(float(sum(self._under_way)), 0), scored=min(sum(self._scored), 1))
         if state.stage == "scoring":
