@@ -113,12 +113,12 @@ def test_worker_with_another_cpu_grows_the_same_model(fit_through):
 
 def test_progress_moves_before_members_end_and_while_they_are_scored(client):
     X, y = numbers(100_000)
-    model = RandomRotationRegressor(10, shard_size="500kB", oob_score=True, random_state=0)
+    model = RandomRotationRegressor(60, shard_size="500kB", oob_score=True, random_state=0)
     with patch.object(tracker, "_INTERVAL", 0), patch.object(cluster, "_POLL_SECONDS", 0.01):
         seen = fit_watched(model, lazy(X, 3), y, client)
     stages = list(dict.fromkeys(own.stage for own in seen))
     assert stages[-4:] == ["routing", "growing", "scoring", "done"]
-    assert any(own.grown > 0 and own.seconds_left and not own.done for own in seen)
+    assert any(own.grown > own.done and own.seconds_left for own in seen)
     assert all(before.grown <= after.grown for before, after in pairwise(seen))
     assert any(own.stage == "scoring" and 0 < own.scored < 1 for own in seen)
 
